@@ -78,5 +78,5 @@ FIXES = {
     ),
     "cordon-without-record": Fix("admins faults", "facts/record.py", "if node.cordoned_by_us and", "if False and"),
     "flapping-nodes": Fix("kubelets", "repair/ladder.py", "if not observed or now <", "if True or now <"),
-    "slow-host-plugins": Fix("faults", "placement/supply.py", "if peers_have_host_plugin and", "if False and"),
+    "slow-host-plugins": Fix("faults", "placement/supply.py", "return host_plugin_may_start and", "return False and"),
 }

@@ -80,6 +80,8 @@ F = TypeVar("F", bound=Fact)
 
 
 class Table(Generic[F]):
+    """For groups of a few facts, such as the pods on one node. A tuple is the smallest thing that can hold those."""
+
     def __init__(self) -> None:
         self._rows: dict[str, F] = {}
         self._groups: dict[str, tuple[F, ...]] = {}
@@ -100,10 +102,35 @@ class Table(Generic[F]):
         key = fact.key
         self.drop(key)
         self._rows[key] = fact
-        if fact.group:
-            self._groups[fact.group] = (*self.of(fact.group), fact)
+        if group := fact.group:
+            self._join(group, fact)
 
     def drop(self, key: str) -> None:
-        fact = self._rows.pop(key, None)
-        if fact and fact.group and (rest := tuple(f for f in self._groups.pop(fact.group) if f is not fact)):
-            self._groups[fact.group] = rest
+        if (fact := self._rows.pop(key, None)) and (group := fact.group):
+            self._leave(group, fact)
+
+    def _join(self, group: str, fact: F) -> None:
+        self._groups[group] = (*self.of(group), fact)
+
+    def _leave(self, group: str, fact: F) -> None:
+        if rest := tuple(other for other in self._groups.pop(group) if other is not fact):
+            self._groups[group] = rest
+
+
+class WideTable(Table[F]):
+    """For groups of thousands, in which a change to one fact must not copy the rest."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._members: dict[str, dict[str, F]] = {}
+
+    def of(self, group: str) -> Collection[F]:
+        return self._members.get(group, EMPTY).values()
+
+    def _join(self, group: str, fact: F) -> None:
+        self._members.setdefault(group, {})[fact.key] = fact
+
+    def _leave(self, group: str, fact: F) -> None:
+        del self._members[group][fact.key]
+        if not self._members[group]:
+            del self._members[group]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from accelpool.api.pool import Pool
-from accelpool.facts.base import Table
+from accelpool.facts.base import Table, WideTable
 from accelpool.facts.installation import Installation
 from accelpool.facts.node import Node
 from accelpool.facts.objects import (
@@ -39,7 +39,7 @@ class NodeInspection:
 @dataclass
 class Cluster:
     pools: dict[str, Pool] = field(default_factory=dict)
-    nodes: Table[Node] = field(default_factory=Table)
+    nodes: Table[Node] = field(default_factory=WideTable)
     daemonsets: Table[DaemonSet] = field(default_factory=Table)
     """Plugins, DRA drivers, validators, the NFD worker, and ours."""
     pods: Table[Pod] = field(default_factory=Table)

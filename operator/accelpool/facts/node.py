@@ -113,8 +113,9 @@ class Node(Fact):
 
     @property
     def group(self) -> str:
-        """Nodes with a plugin of unknown source are indexed by machine image, which is where such a plugin lives."""
-        return self.os_image if self.observed and self.observed.unknown_plugin else ""
+        """Nodes whose devices someone else has registered are indexed by machine image, where that plugin may live."""
+        has_devices = any("/" in resource for resource in self.capacity)
+        return self.os_image if has_devices and names.PLUGIN_LABEL not in self.labels else ""
 
     @property
     def boot(self) -> str:

@@ -173,18 +173,26 @@ def _has_unseen_plugin(node: Node, pool: Pool, now: float) -> bool:
     return not was_short or now < max(stored.since + health.grace / 2, node.started + health.startup_grace / 2)
 
 
+def _shows_a_host_plugin(peer: Node, vendor: Vendor, cluster: Cluster) -> bool:
+    """Whether the node, in a pool or not, gets its devices from something that is neither a pod nor its platform."""
+    if peer.observed and peer.observed.unknown_plugin:
+        return True
+    return not plugins_on(peer, vendor, cluster) and _advertises(peer, vendor) and not vendor.platform(peer)
+
+
 def _another_may_come(node: Node, pool: Pool, seen: Supply, cluster: Cluster, now: float) -> bool:
     """Whether the node is so new that a plugin which serves other nodes may still be on its way to this one."""
     vendor, health, age = vendor_of(pool), pool.spec.health, now - node.started
-    peers_have_host_plugin = any(peer.name != node.name for peer in cluster.nodes.of(node.os_image))
-    if peers_have_host_plugin and (not node.ready or age < health.startup_grace / 2):
-        return True
     # Someone else's DaemonSet may only be waiting for a label to appear on the node, or for a taint to go.
     dead = [plugin.daemonset for plugin in seen.superseded]
-    return (not node.ready or age < health.grace) and any(
+    if (not node.ready or age < health.grace) and any(
         not ds.pool and not ds.deleting and ds not in dead and plugin_container(vendor, ds.containers)
         for ds in cluster.daemonsets
-    )
+    ):
+        return True
+    peers = (peer for peer in cluster.nodes.of(node.os_image) if peer.name != node.name)
+    host_plugin_may_start = not node.ready or age < health.startup_grace / 2
+    return host_plugin_may_start and any(_shows_a_host_plugin(peer, vendor, cluster) for peer in peers)
 
 
 def _unlabelled(node: Node, pool: Pool, seen: Supply, cluster: Cluster, now: float) -> Supply:

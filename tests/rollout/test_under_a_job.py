@@ -6,7 +6,7 @@ from sandbox.simulation import workloads
 from sandbox.simulation.pool import GRACE
 from sandbox.simulation.replica import NAMESPACE
 from tests.rollout.test_settings import CONTAINER, SLICED, patching
-from tests.simulation.scenarios import OLD, Fleet, Repairs
+from tests.simulation.scenarios import DO_NOT_REPAIR, EVERY_STEP, NEW, OLD, SILENT, Fleet, Repairs
 
 CONFIG_FILE, MOUNT = {"name": "CONFIG_FILE", "value": "/mine/config"}, {"name": "mine", "mountPath": "/mine"}
 VOLUME = {"name": "mine", "configMap": {"name": "mine"}}
@@ -87,3 +87,41 @@ def test_someone_elses_plugin_is_not_restarted_under_a_job_once_its_daemonset_ha
     node.breaks("dark", "restart")
     world.run(4 * GRACE)
     assert world.done() == [] and "has been edited since" in node.message
+
+
+def test_an_edit_does_not_reach_a_busy_node_that_is_between_two_plugin_pods():
+    fleet = Fleet(1)
+    fleet.place(node := fleet.machines[0], gpus=8)
+    fleet.on_effect.append(
+        lambda _: fleet.loop.after(0.01, lambda: fleet.pool.edit(plugin={"nvidia": {"config": SLICED}}))
+    )
+    fleet.pool.edit(plugin={"image": NEW})
+    fleet.run(6 * GRACE)
+    assert (node.images, node.advertised) == ([OLD, NEW], (8, 8))
+    assert "wait for these nodes to be idle" in fleet.message
+
+
+def test_a_failing_trial_is_undone_before_an_edit_that_its_busy_node_could_not_take():
+    fleet = Fleet(1)
+    fleet.place(node := fleet.machines[0], gpus=8)
+    fleet.pool.edit(remediation={"steps": EVERY_STEP, "drain": {"policy": "Evict"}})
+    fleet.roll_out(SILENT)
+    fleet.pool.edit(plugin={"image": NEW, "nvidia": {"config": SLICED}})
+    fleet.run(10 * GRACE)
+    assert (node.images, node.advertised, set(fleet.done())) == ([OLD, SILENT, OLD], (8, 8), {"RestartPlugin"})
+    assert "wait for these nodes to be idle" in fleet.message
+
+
+def test_a_node_that_a_trial_left_dark_is_not_taken_for_broken_while_its_pod_cannot_be_replaced():
+    fleet = Fleet(1)
+    job = fleet.place(node := fleet.machines[0], gpus=8)
+    fleet.pool.edit(remediation={"steps": EVERY_STEP, "drain": {"policy": "Evict"}})
+    fleet.roll_out(SILENT)
+    node.label(DO_NOT_REPAIR, "true")
+    fleet.pool.edit(plugin={"image": NEW, "nvidia": {"config": SLICED}})
+    fleet.run(12 * GRACE)
+    node.label(DO_NOT_REPAIR, None)
+    fleet.run(6 * GRACE)
+    assert fleet.done() == ["RestartPlugin"] and "once the node is idle" in node.message
+    node.finish(job)
+    fleet.run_until(lambda: node.advertised == (32, 32))

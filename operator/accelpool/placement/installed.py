@@ -79,6 +79,8 @@ class RolloutRecord(Stored):
     """Nodes that have passed with the target."""
     trials: dict[str, Canary] | None = None
     halt: Halt | None = None
+    stranded: dict[str, str] | None = None
+    """Nodes that an earlier trial left dark, each with its pod, which could not be replaced. They are not broken."""
     handovers: dict[str, Handover] | None = None
     handed_over: int | None = None
     """Nodes that have passed with someone else's plugin."""
@@ -101,7 +103,7 @@ class RolloutRecord(Stored):
     @property
     def lasting(self) -> "RolloutRecord":
         """What must outlive the DaemonSet, and so is copied to a ConfigMap. It does not change with each batch."""
-        return self.but(proven=0, trials=None, handovers=None, handed_over=None, recreated=None)
+        return self.but(proven=0, trials=None, stranded=None, handovers=None, handed_over=None, recreated=None)
 
 
 @lru_cache(maxsize=512)

@@ -114,7 +114,11 @@ def _left_alone(repair: NodeRepair) -> Decision | None:
         return Decision(note=f"This is only reported, as {why}")
     if repair.guards.remembers_step_of(node):
         return Decision(note="Its repair record was removed, so no step is taken until the last one's deadline")
-    return _IN_ROLLOUT if node.name in repair.context.install.moving else None
+    if node.name not in repair.context.install.moving:
+        return None
+    if repair.verdict.supply.awaits_idle and (busy := why_busy(node, repair.cluster)):
+        return Decision(note=f"The plugin's rollout will replace its pod once the node is idle: {busy}")
+    return _IN_ROLLOUT
 
 
 def _repair(repair: NodeRepair) -> Decision:

@@ -4,13 +4,14 @@ A node that runs another pool's plugin is rolled the same way, by taking that po
 A node is called dark when it advertises no device at all.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
 from accelpool.api import names
 from accelpool.api.reasons import Reason, State
 from accelpool.api.spec import PluginSettings
+from accelpool.facts.objects import DaemonSet
 from accelpool.health.verdict import Verdict
 from accelpool.placement.installed import Canary, Halt, RolloutRecord, revision
 from accelpool.rollout.context import RolloutContext, is_current
@@ -117,6 +118,7 @@ class Canaries:
 
     def _judged(self, record: RolloutRecord) -> RolloutRecord:
         canaries, proven, image, resume = {}, record.proven, record.target.image, self.context.pool.resume
+        stranded = dict(record.stranded or {})
         for name, canary in (record.trials or {}).items():
             verdict = self.context.member(name, canary.uid)
             result = self._result(verdict, canary)
@@ -128,7 +130,17 @@ class Canaries:
                 proven += 1
             elif result is not _Result.DROPPED:
                 canaries[name] = canary.but(worked=result is _Result.WORKING or None)
-        return record.but(trials=canaries or None, proven=proven)
+            elif verdict and _pod_uid(verdict) == canary.old_pod and self._is_dark_from_earlier_target(verdict):
+                stranded[name] = canary.old_pod
+        return record.but(trials=canaries or None, proven=proven, stranded=stranded or None)
+
+    def _less_rescued(self, record: RolloutRecord) -> RolloutRecord:
+        def is_still_dark(name: str, pod: str) -> bool:
+            verdict = self.context.roster.members.get(name)
+            return verdict is not None and _pod_uid(verdict) == pod and not verdict.count.allocatable
+
+        left = {name: pod for name, pod in (record.stranded or {}).items() if is_still_dark(name, pod)}
+        return record.but(stranded=left or None)
 
     def _next_batch(self, proven: int) -> dict[str, Canary]:
         candidates = [verdict for verdict in self._replaceable if verdict.reason.sound]
@@ -184,13 +196,29 @@ class Canaries:
         batch = ((members[name], pool) for name, pool in (halt.nodes if halt else {}).items() if name in members)
         return bool(self.failed_nodes()) or any(self._is_coming_back(verdict, pool) for verdict, pool in batch)
 
-    def is_restoring(self) -> bool:
+    def _is_restoring(self) -> bool:
         """Whether a node on which the settings failed is still dark, and not yet given up. No trial begins then."""
         context, halt = self.context, self.context.record.halt
         batch = (
             context.roster.members[name] for name in (halt.nodes if halt else ()) if name in context.roster.members
         )
         return any(not each.count.allocatable and context.now < each.since + 2 * context.deadline for each in batch)
+
+    def template_must_stay(self) -> bool:
+        """Whether new settings, or another try at halted ones, have to wait."""
+        return self._is_restoring() or self.context.has_node_between_pods()
+
+    def could_move_on_to(self, successor: DaemonSet) -> bool:
+        """Whether every node in mid-trial could be given that template at once.
+
+        One that could not, such as a busy node when the sharing changes, would be left with unproven settings and no
+        way back. So the trial must end first.
+        """
+        context = self.context
+        afterwards = Canaries(replace(context, daemonset=successor))
+        batch = ((context.member(name, each.uid), each) for name, each in (context.record.trials or {}).items())
+        replaced = (verdict for verdict, canary in batch if verdict and _pod_uid(verdict) not in ("", canary.old_pod))
+        return all(map(afterwards._replacement, replaced))
 
     def _never_restored(self, halt: Halt) -> dict[str, Canary]:
         """The first batch after a halt ends: the nodes that still run the failed settings, and advertise nothing.
@@ -211,9 +239,10 @@ class Canaries:
 
     def advance(self, record: RolloutRecord, *, may_start: bool) -> RolloutRecord:
         """The record after judging the present batch and, if `may_start`, choosing the next."""
+        record = self._less_rescued(record)
         if record.halt:
-            resumed = may_start and self.context.pool.resume not in ("", record.halt.resume) and not self.is_restoring()
-            if resumed:
+            resumed = may_start and self.context.pool.resume not in ("", record.halt.resume)
+            if resumed and not self.template_must_stay():
                 return record.but(halt=None, proven=0, trials=self._never_restored(record.halt) or None)
             return record.but(halt=self._less_returned(record.halt))
         record = self._judged(record)

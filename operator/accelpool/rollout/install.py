@@ -11,6 +11,7 @@ from accelpool.api.spec import PluginSettings
 from accelpool.api.text import listed, sentences
 from accelpool.facts.base import Body
 from accelpool.facts.cluster import Cluster
+from accelpool.facts.objects import parse_daemonset
 from accelpool.facts.scheduling import parse_scheduling
 from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
@@ -147,6 +148,12 @@ class _Planner:
             return False
         return self.now < recreated + context.grace or any(v.reason.short for v in self._labelled().values())
 
+    def _may_retarget(self, canaries: Canaries) -> bool:
+        spec = manifests.daemonset_spec(self.pool, self.wanted, self.cluster.installation)
+        metadata = {"name": names.plugin_name(self.pool.name), "labels": spec["selector"]["matchLabels"]}
+        successor = parse_daemonset({"metadata": metadata, "spec": spec})
+        return not canaries.template_must_stay() and canaries.could_move_on_to(successor)
+
     def _next_record(self, context: RolloutContext, canaries: Canaries, on_target: bool) -> RolloutRecord:
         """Progress comes before a new target, so that a target that is refused holds up nothing else."""
         pool, stored, recovering = self.pool, context.record, self._is_recovering(context)
@@ -159,7 +166,7 @@ class _Planner:
             record = record.but(deletion_policy=pool.spec.plugin.deletion_policy)
         if not recovering:
             record = record.but(recreated=None)
-        if record != stored or recovering or canaries.is_restoring() or not self.live:
+        if record != stored or recovering or not self.live or not (on_target or self._may_retarget(canaries)):
             return record
         record = stored if on_target else canaries.retarget(self.wanted)
         return record.but(default_image=default_image(pool, stored))
@@ -168,6 +175,7 @@ class _Planner:
         record = context.record
         owed = record.handover_halt.nodes if record.handover_halt else ()
         moving = {*(record.trials or ()), *(planned.trials or ()), *(record.handovers or ()), *owed}
+        moving.update(record.stranded or ())
         moving.update(self._labelled() if record.recreated else ())
         moving.update(verdict.node.name for verdict in canaries.failed_nodes())
         for name, previous in (record.halt.nodes if record.halt else {}).items():

@@ -53,6 +53,10 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         """Seconds since the epoch."""
         return START + self._jumping.elapsed - self.backdated
 
+    def block(self, seconds: float) -> None:
+        """Time passes while nothing else can run, as it does during a long computation."""
+        self._jumping.elapsed += seconds
+
     def after(self, delay: float, callback: Callable[[], object]) -> asyncio.TimerHandle:
         """An exact timer, for the simulated world."""
         return super().call_at(self.time() + delay, callback)

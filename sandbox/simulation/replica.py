@@ -9,6 +9,7 @@ from unittest.mock import patch
 from accelpool.controller.engine import Engine
 from accelpool.controller.operator import Operator
 from accelpool.controller.options import Options
+from accelpool.controller.state import ClusterState
 from accelpool.facts.installation import Installation
 from accelpool.kube.client import Client
 from accelpool.kube.clock import Clock
@@ -66,6 +67,8 @@ class Replica(logging.Handler):
         self.deaths: list[float] = []
         self.writes_left: int | None = None
         """It is killed just after this many more writes and calls to a provider, and restarted."""
+        self.planning_takes = 0.0
+        """Seconds for each plan of a pool. With any, it judges nodes more often than it plans, as in a mass repair."""
         self.intercept: Callable[[Request], object] = lambda request: None
         """Sees each request just before the server does. It may raise ApiError, or change the world."""
         self.engine: Engine | None = None
@@ -81,10 +84,20 @@ class Replica(logging.Handler):
         connection = Connection(self._server, self._loop, self._seed, lambda request: self.intercept(request))
         client = Client(connection, _VirtualClock(self._loop))
         operator = Operator(client, NAMESPACE, "simulated", _LEASE_DURATION, self.options)
+        self._make_plans_take_time(operator.engine.state)
         for part in (operator.run(), _watch_pools(operator, client)):
             task = self._loop.create_task(part)
             task.add_done_callback(lambda task: task.cancelled() or task.result())  # A crash ends the simulation.
         self.engine, self._connection, self._started = operator.engine, connection, self._loop.time()
+
+    def _make_plans_take_time(self, state: ClusterState) -> None:
+        plan = state.plan
+
+        def slow_plan(name: str, now: float) -> set[str]:
+            self._loop.block(self.planning_takes)
+            return plan(name, now)
+
+        state.plan = slow_plan  # type: ignore[method-assign]
 
     @property
     def uptime(self) -> float:

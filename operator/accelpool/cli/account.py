@@ -16,6 +16,7 @@ from accelpool.placement.membership import expectation, is_assumed
 from accelpool.placement.plugins import Plugin
 from accelpool.repair.context import RepairContext
 from accelpool.repair.decision import Decision, Write
+from accelpool.repair.guards import Guards
 from accelpool.repair.plan import plan_repairs
 from accelpool.repair.story import history
 from accelpool.rollout.install import plan_install
@@ -126,7 +127,7 @@ def account(verdict: Verdict, roster: Roster, cluster: Cluster, now: float) -> A
     decision = None
     if not is_assumed(verdict.pool):
         context = RepairContext(provider_traits(), plan_install(verdict.pool, roster, cluster, now))
-        decision = plan_repairs(verdict.pool, roster, cluster, context, now).get(node.name)
+        decision = plan_repairs(Guards(verdict.pool, roster, cluster, now), cluster, context, now).get(node.name)
         stored = node.condition
         evidence.append(
             f"The operator's condition has said {stored.reason or stored.status} since {rfc3339(stored.since)}"

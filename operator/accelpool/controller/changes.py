@@ -11,7 +11,10 @@ class Changes:
         self.nodes: set[str] = set()
         self.pools: set[str] = set()
         self.everything = True
-        self._woken, self._round_ended = asyncio.Event(), asyncio.Event()
+        self.unplanned: set[str] = set()
+        """Nodes that have been judged since the last plans, so that what was decided about them no longer holds."""
+        self.pools_of_unplanned: set[str] = set()
+        self._woken, self._planned = asyncio.Event(), asyncio.Event()
         self._alarm: asyncio.TimerHandle | None = None
 
     def wake(self) -> None:
@@ -34,20 +37,25 @@ class Changes:
         self.everything = True
         self.wake()
 
-    def take(self) -> tuple[set[str], set[str], bool]:
-        """Begins a round: the nodes, the pools, and whether it is all of both."""
-        taken = self.nodes, self.pools, self.everything
-        self.nodes, self.pools, self.everything = set(), set(), False
+    def take_to_judge(self) -> set[str]:
+        nodes, self.nodes, self.everything = self.nodes, set(), False
+        self.unplanned |= nodes
+        return nodes
+
+    def take_to_plan(self) -> tuple[set[str], set[str]]:
+        """The nodes, and the pools."""
+        taken = self.unplanned, self.pools | self.pools_of_unplanned
+        self.unplanned, self.pools, self.pools_of_unplanned = set(), set(), set()
         return taken
 
-    def end_round(self) -> None:
-        self._round_ended.set()
-        self._round_ended = asyncio.Event()
+    def plans_made(self) -> None:
+        self._planned.set()
+        self._planned = asyncio.Event()
 
-    async def next_round(self) -> None:
+    async def next_plans(self) -> None:
         try:
-            async with asyncio.timeout(1):
-                await self._round_ended.wait()
+            async with asyncio.timeout(2):
+                await self._planned.wait()
         except TimeoutError:
             raise FencedError("no round of decisions followed the read") from None
 

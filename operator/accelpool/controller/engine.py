@@ -24,6 +24,11 @@ from accelpool.observe.observer import Observer
 
 log = logging.getLogger(__name__)
 
+_BETWEEN_ROUNDS = 0.005
+# The more the plans cost, the more changes the next ones gather, and meanwhile the writers get their turn.
+_REST_PER_SECOND_OF_WORK = 3
+_LONGEST_REST = 0.5
+
 
 class Engine:
     def __init__(self, client: Client, lease: Lease, namespace: str, options: Options) -> None:
@@ -35,6 +40,9 @@ class Engine:
         self.last_current = self.clock.monotonic()
         """When the loop last came round and found every watch alive."""
         self._changes, self._timer = Changes(), Timer()
+        self._plans_due = 0.0
+        """By the monotonic clock. Until then, nodes that change are only judged."""
+        self._plans_owed = False
         self._leadership = Leadership(lease, self.observer)
         self._inspector = Inspector(self.observer, self.state, self._changes.node_changed)
         shared = Shared(
@@ -83,9 +91,11 @@ class Engine:
                 deciding = self._may_decide()
                 if deciding:
                     self._round(self.clock.now())
-                # The more a round costs, the more changes the next one gathers, and the writers get their turn.
-                await asyncio.sleep(min(2 * (self.clock.monotonic() - began), 0.3) + 0.005)
-                await self._changes.wait(self._timer.due - self.clock.monotonic() if deciding else 0.5)
+                await asyncio.sleep(_BETWEEN_ROUNDS)
+                await self._changes.wait(self._next_due() - self.clock.monotonic() if deciding else 0.5)
+
+    def _next_due(self) -> float:
+        return min(self._timer.due, self._plans_due) if self._plans_owed else self._timer.due
 
     def _may_decide(self) -> bool:
         if self._leadership.end_if_lost():
@@ -100,29 +110,48 @@ class Engine:
         return self._leadership.deciding
 
     def _round(self, now: float) -> None:
-        state, began = self.state, self.clock.monotonic()
-        nodes, pools, everything = self._changes.take()
+        """Judging a node is cheap, and is never put off. Planning a pool costs as much as it has nodes under repair."""
+        began, everything = self.clock.monotonic(), self._changes.everything
         timed = began >= self._timer.due
+        if everything or timed:
+            self._add_periodic_work(now, everything=everything, timed=timed)
+        judged = self._judge(now)
+        self._plans_owed = not (everything or timed or began >= self._plans_due)
+        if self._plans_owed:
+            self._reconcilers.queue_news(judged)
+            return
+        self._plan(now, tidy=timed or everything)
+        ended = self.clock.monotonic()
+        self._plans_due = ended + min(_REST_PER_SECOND_OF_WORK * (ended - began), _LONGEST_REST)
+        if timed:
+            self._timer.rearm(self.state.cluster.pools.values(), began, 0 if everything else ended - began, now)
+
+    def _add_periodic_work(self, now: float, *, everything: bool, timed: bool) -> None:
+        state, changes = self.state, self._changes
         if everything:
             state.take_pools(now)
-            nodes |= state.known_nodes()
+            changes.nodes |= state.known_nodes()
         if timed:
             self.recorder.time_passed(state.rosters, max(now - self._timer.last, 0))
-            nodes = nodes.union(self._inspector.nodes, state.strays, *(r.notable for r in state.rosters.values()))
-            pools |= self._reconcilers.pools_with_work()
-        if everything or (timed and self._timer.all_pools_due):
-            pools.update(self.observer.pools.bodies)
+            changes.nodes.update(self._inspector.nodes, state.strays, *(r.notable for r in state.rosters.values()))
+            changes.pools |= self._reconcilers.pools_with_work()
+        if everything or self._timer.all_pools_due:
+            changes.pools.update(self.observer.pools.bodies)
+
+    def _judge(self, now: float) -> set[str]:
+        state, nodes = self.state, self._changes.take_to_judge()
         for name in sorted(nodes):
-            pools |= state.judge(name, now)
+            self._changes.pools_of_unplanned |= state.judge(name, now)
             self._inspector.consider(name, now)
             self.recorder.judged(name, state.cluster.nodes.get(name), state.verdicts.get(name), now)
+        return nodes
+
+    def _plan(self, now: float, *, tidy: bool) -> None:
+        nodes, pools = self._changes.take_to_plan()
         for pool in sorted(pools):
-            nodes |= state.plan(pool, now)
-        self._reconcilers.queue_work(nodes, pools, tidy=timed or everything)
-        if timed:
-            cost = 0 if everything else self.clock.monotonic() - began
-            self._timer.rearm(state.cluster.pools.values(), began, cost, now)
-        self._changes.end_round()
+            nodes |= self.state.plan(pool, now)
+        self._reconcilers.queue_work(nodes, pools, tidy=tidy)
+        self._changes.plans_made()
 
     async def finish(self, seconds: float) -> None:
         """Starts nothing more, and gives the writes under way some time to end."""

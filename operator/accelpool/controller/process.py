@@ -6,6 +6,7 @@ If any part fails, the whole ends, and so is restarted.
 import asyncio
 import gc
 import logging
+from asyncio.sslproto import SSLProtocol
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -23,6 +24,7 @@ from accelpool.kube.https import Https
 
 log = logging.getLogger(__name__)
 _SECONDS_TO_FINISH = 10
+_TLS_BUFFER = 32 * 1024
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Settings:
 
 async def operate(settings: Settings) -> None:
     gc.freeze()  # What the imports made need not be walked again at each collection.
+    # asyncio gives each TLS connection a buffer of 256 KiB, and the workers of a mass repair keep about 80 open.
+    SSLProtocol.max_size = _TLS_BUFFER
     https = Https(settings.kubeconfig, settings.context, for_operator=True)
     async with Client(https) as client:
         operator = Operator(client, settings.namespace, settings.identity, settings.lease_duration, settings.options)

@@ -39,11 +39,20 @@ class Shared:
     def _is_judged(self, node: str) -> bool:
         return self.leadership.deciding and not self.changes.everything and node not in self.changes.nodes
 
+    def is_decided(self, node: str) -> bool:
+        """Whether both the node's verdict and its pool's plans are as new as what is known of the node."""
+        return self._is_judged(node) and node not in self.changes.unplanned
+
     def require_judged(self, node: str) -> None:
         """Stops a worker whose node has changed since its verdict. The next round queues whatever is still due."""
         if not self._is_judged(node):
             self.changes.node_changed(node)
             raise FencedError("the node has yet to be judged again")
+
+    def require_decided(self, node: str) -> None:
+        self.require_judged(node)
+        if not self.is_decided(node):
+            raise FencedError("the node's pool has yet to be planned again")
 
     def require_planned(self, pool: str) -> None:
         if not self.leadership.deciding or self.changes.everything or pool in self.changes.pools:
@@ -63,16 +72,15 @@ class Shared:
         self.recorder.outcome(verdict.node, verdict.pool.name, outcome)
 
     async def refresh(self, name: str, *, consistent: bool) -> None:
-        """Reads the pools, the node, its requests and its pods afresh, and waits until they have been judged."""
+        """Reads the pools, the node, its requests and its pods afresh, and waits for the decisions that follow."""
         async with self._scans if consistent else nullcontext():
             await self._read(name, consistent=consistent)
         self.changes.node_changed(name)
-        await self.judged(name)
+        await self.decided(name)
 
-    async def judged(self, name: str) -> None:
-        """Waits until the node's verdict is as new as what is known of it."""
-        while not self._is_judged(name):
-            await self.changes.next_round()
+    async def decided(self, name: str) -> None:
+        while not self.is_decided(name):
+            await self.changes.next_plans()
 
     async def _read(self, name: str, *, consistent: bool) -> None:
         observer, verdict = self.observer, self.verdict(name)

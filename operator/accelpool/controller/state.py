@@ -18,7 +18,7 @@ from accelpool.placement.installed import owed_labels
 from accelpool.repair.context import NodeRepair, Obstacle, RepairContext
 from accelpool.repair.decision import Decision
 from accelpool.repair.guards import Guards
-from accelpool.repair.plan import decide, plan_repairs
+from accelpool.repair.plan import decide, plan_repair, plan_repairs
 from accelpool.rollout.install import Install, plan_install
 
 log = logging.getLogger(__name__)
@@ -43,6 +43,8 @@ class ClusterState:
         """Why the last try at each node's step came to nothing."""
         self.resumed = 0.0
         """When this process last began to decide."""
+        self._guards: dict[str, Guards] = {}
+        """By pool, as its last plan left them."""
         self._labels: dict[str, str] = {}
         self._edits: dict[str, tuple[Pool, float]] = {}
         self._moved: dict[str, dict[str, float]] = {}
@@ -56,7 +58,7 @@ class ClusterState:
         for name in self.rosters.keys() - pools.keys():
             for verdict in self.rosters.pop(name):
                 del self.verdicts[verdict.node.name]
-            for table in (self.installs, self.decisions, self._edits, self._moved):
+            for table in (self.installs, self.decisions, self._guards, self._edits, self._moved):
                 table.pop(name, None)
         for name, pool in pools.items():
             self.rosters.setdefault(name, Roster())
@@ -121,7 +123,8 @@ class ClusterState:
         roster, before = self.rosters[name], self.decisions.pop(name, {})
         try:
             install = self.installs[name] = self._settling(plan_install(pool, roster, self.cluster, now), pool, now)
-            decisions = self.decisions[name] = plan_repairs(pool, roster, self.cluster, self._context(pool), now)
+            guards = self._guards[name] = Guards(pool, roster, self.cluster, now)
+            decisions = self.decisions[name] = plan_repairs(guards, self.cluster, self._context(pool), now)
         except Exception:
             self._complain(f"pool {name} cannot be planned")
             return set()
@@ -136,6 +139,15 @@ class ClusterState:
 
     def decision(self, verdict: Verdict) -> Decision | None:
         return self.decisions.get(verdict.pool.name, {}).get(verdict.node.name)
+
+    def forecast(self, verdict: Verdict, now: float) -> Decision | None:
+        """What the next plan is likely to say of a node. It goes by the last plan's limits, so it is only for words."""
+        pool = verdict.pool
+        if verdict.node.name not in self.rosters[pool.name].notable:
+            return None
+        return replace(
+            plan_repair(verdict, self._guards[pool.name], self.cluster, self._context(pool), now), action=None
+        )
 
     def decide_as_if(self, verdict: Verdict, record: RepairRecord, now: float) -> Decision | None:
         """What would be decided now for a node that had this record."""

@@ -3,13 +3,11 @@
 from dataclasses import replace
 
 from accelpool.api import names
-from accelpool.api.pool import Pool
 from accelpool.api.reasons import Guard, Reason, State, Step
 from accelpool.api.repair import SELF_TEST
 from accelpool.api.text import clock
 from accelpool.facts.cluster import Cluster
-from accelpool.facts.record import Attempt, Phase, RepairRecord, read_record
-from accelpool.health.roster import Roster
+from accelpool.facts.record import Attempt, Phase, read_record
 from accelpool.health.verdict import Verdict
 from accelpool.repair import requests
 from accelpool.repair.attempts import outlived_recycle, provider_block
@@ -193,18 +191,16 @@ def _unreadable(why: str) -> Decision:
     return Decision(note=note, guard=Guard.RECORD_UNREADABLE)
 
 
-def plan_repairs(
-    pool: Pool, roster: Roster, cluster: Cluster, context: RepairContext, now: float
-) -> dict[str, Decision]:
-    guards = Guards(pool, roster, cluster, now)
+def plan_repair(verdict: Verdict, guards: Guards, cluster: Cluster, context: RepairContext, now: float) -> Decision:
+    if isinstance(record := read_record(verdict.node), str):
+        return _unreadable(record)
+    return decide(NodeRepair(verdict, record, guards, context, cluster, now))
 
-    def decision(verdict: Verdict, record: RepairRecord | str) -> Decision:
-        if isinstance(record, str):
-            return _unreadable(record)
-        return decide(NodeRepair(verdict, record, guards, context, cluster, now))
 
+def plan_repairs(guards: Guards, cluster: Cluster, context: RepairContext, now: float) -> dict[str, Decision]:
+    roster = guards.roster
     # Whoever is already cordoned, and then whoever has been short the longest, is first in line for a slot.
     asked = (roster.members.get(each.spec.node) for each in cluster.repairs if each.step)
     members = roster.notable | {verdict.node.name: verdict for verdict in asked if verdict}
     queue = sorted(members.values(), key=lambda v: (not v.node.unschedulable, v.since, v.node.name))
-    return {verdict.node.name: decision(verdict, read_record(verdict.node)) for verdict in queue}
+    return {verdict.node.name: plan_repair(verdict, guards, cluster, context, now) for verdict in queue}

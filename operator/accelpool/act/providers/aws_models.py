@@ -13,6 +13,8 @@ _CALLS = {
     "ec2": ("DescribeInstances", "RebootInstances"),
     "autoscaling": ("DescribeAutoScalingInstances", "TerminateInstanceInAutoScalingGroup"),
 }
+# Besides those, what hands out credentials. The list of every service's endpoints would take 7 MiB.
+_ENDPOINTS = (*_CALLS, "sts", "portal.sso", "oidc", "signin")
 _SHAPE_NAME = re.compile(r'"shape": "(\w+)"')
 
 
@@ -40,4 +42,11 @@ class SmallModels(JSONFileLoader):  # type: ignore[misc]
         calls = _CALLS.get(file.parent.parent.name)
         if calls and file.name == "service-2.json.gz" and file.exists():
             return _cut_down(file, calls)
-        return super().load_file(file_path)
+        loaded = super().load_file(file_path)
+        if loaded and Path(file_path).name == "endpoints":
+            for partition in loaded["partitions"]:
+                partition["services"] = {
+                    name: each for name, each in partition["services"].items() if name in _ENDPOINTS
+                }
+            return json.loads(json.dumps(loaded))  # A copy, so that the memory of the rest is freed in whole blocks.
+        return loaded

@@ -34,6 +34,10 @@ class Reconcilers:
         waiting = self._pool.postponed | self._self_test.waiting
         return self._plugin.pools_with_work() | self._repair.pools_with_work() | waiting
 
+    def queue_news(self, nodes: set[str]) -> None:
+        """After a round in which these were only judged."""
+        self._node.queue_news(nodes)
+
     def queue_work(self, nodes: set[str], pools: set[str], *, tidy: bool) -> None:
         """After a round in which these were judged and planned."""
         self._repair.queue_work(pools, tidy=tidy)

@@ -96,7 +96,7 @@ class HistoryReconciler:
         return node, said, cluster.probes.get(name), cluster.test_pods.of(name), versions
 
     async def _reconcile(self, name: str) -> float:
-        self._shared.require_judged(name)
+        self._shared.require_decided(name)
         inputs = self._inputs(name)
         await self._write_all(name)
         self._seen[name] = inputs
@@ -104,7 +104,7 @@ class HistoryReconciler:
 
     async def write_before_step(self, name: str) -> None:
         """The machine's identity and the evidence may not outlast the step, so they go in the log too."""
-        await self._shared.judged(name)
+        await self._shared.decided(name)
         if view := self._view(name):
             self._shared.recorder.before_step(view.verdict, self._cluster)
         with suppress(TimeoutError):
@@ -140,11 +140,11 @@ class HistoryReconciler:
     async def _write(self, repair: Repair) -> None:
         name, now = repair.spec.node, self._shared.now()
         if not repair.status.phase.ended:
-            await self._shared.judged(name)
+            await self._shared.decided(name)
             if self._next_status(repair).phase.ended and not repair.status.started_at:
                 # A request can be newer than what the watch has shown of its node.
                 await self._shared.observer.nodes.read_again(name)
-                await self._shared.judged(name)
+                await self._shared.decided(name)
             if (status := self._next_status(repair)) == repair.status:
                 return
             await self._records.write(repair, status.but(lost_device_seconds=status.device_seconds(now)))

@@ -40,8 +40,26 @@ class NodeReconciler:
         if self._awaiting_inspection:
             self._shared.changes.wake_in(_PATIENCE / 4)
 
+    def queue_news(self, nodes: set[str]) -> None:
+        for name in sorted(nodes):
+            if self._unplanned_news(name):
+                self.queue.add(name, urgent=True)
+
+    def _unplanned_news(self, name: str) -> Verdict | None:
+        """A change of state is the one write that does not wait for the pool's next plan."""
+        verdict = self._state.verdicts.get(name)
+        if not verdict or verdict.pool.name not in self._state.decisions or not _is_news(verdict):
+            return None
+        is_member = verdict.node.labels.get(names.POOL_LABEL) == verdict.pool.name
+        return verdict if is_member and not self._awaits_inspection(verdict) else None
+
     async def _reconcile(self, name: str) -> None:
         self._shared.require_judged(name)
+        if not self._shared.is_decided(name) and (verdict := self._unplanned_news(name)):
+            decision = self._state.forecast(verdict, self._shared.now())
+            await self._condition(verdict, decision, story(verdict, self._state.rosters[verdict.pool.name], decision))
+            return
+        self._shared.require_decided(name)
         if writes := self._due(name):
             # Only one is made, as the node must then be judged again. One that keeps failing must not starve the rest.
             await writes[self.queue.failures[name] % len(writes)]()

@@ -155,7 +155,7 @@ class PluginReconciler:
 
     async def _remove(self, name: str) -> None:
         shared = self._shared
-        shared.require_judged(name)
+        shared.require_decided(name)
         taken = await self._gate.take(_Rollout(shared, name))
         if not taken:
             return

@@ -55,7 +55,7 @@ class RepairReconciler:
             self.ledgers.add(pool)
 
     async def _step(self, name: str) -> float | None:
-        self._shared.require_judged(name)
+        self._shared.require_decided(name)
         snapshot = self._shared.snapshot(name)
         if not snapshot or not snapshot.decision.action:
             return None

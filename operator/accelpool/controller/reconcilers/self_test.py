@@ -58,10 +58,10 @@ class SelfTestReconciler:
         for name, (_, run) in list(cluster.test_obstacles.items()):
             verdict = self._shared.verdict(name)
             if not verdict or verdict.observed == verdict.node.observed or self._shared.now() > run + 60:
-                self._shared.require_judged(name)
+                self._shared.require_decided(name)
                 del cluster.test_obstacles[name]
         for pod in list(cluster.test_pods):
-            self._shared.require_judged(pod.node)
+            self._shared.require_decided(pod.node)
             verdict = self._shared.verdict(pod.node)
             install = self._state.installs.get(verdict.pool.name) if verdict else None
             if pod.deleted is None and self_tests.is_over(pod, verdict, install, cluster):
@@ -99,7 +99,7 @@ class SelfTestReconciler:
         if no_image:
             return self._could_not_run(name, "The operator was not told its own image; set health.selfTest.image")
         seen = await shared.inspector.peek(planned)
-        shared.require_judged(name)
+        shared.require_decided(name)
         verdict, install = shared.verdict(name), self._state.installs.get(pool.name)
         if not verdict or not install or verdict.pool != pool or not self_tests.is_due(verdict, install, shared.now()):
             return None

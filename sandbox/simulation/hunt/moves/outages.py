@@ -1,4 +1,4 @@
-"""Providers fail or are slow, and the operator dies."""
+"""Providers fail or are slow, and the operator is overloaded or dies."""
 
 from typing import get_args
 
@@ -30,6 +30,12 @@ def jobs_are_slow(scene: Scene) -> str:
 def is_killed(scene: Scene, writes: int) -> str:
     scene.world.operator.writes_left = writes
     return f"the operator will be killed after {writes} more writes, and restarted"
+
+
+@move(3, seconds=(0.02, 0.1))
+def is_overloaded(scene: Scene, seconds: float) -> str:
+    scene.world.operator.planning_takes = seconds
+    return f"from now on, each of the operator's plans takes {seconds} s"
 
 
 @move(seconds=(20, 90, 400))

@@ -121,7 +121,7 @@ class Node:
         self.faults("nvidia").stop_registering()
         self.start_kubelet()
 
-    def reboot(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+    def reboot(self, meanwhile: Callable[[], None] = lambda: None, boot_id: str = "") -> None:
         """Kills every container, and comes back with a new boot ID."""
         self.stop_kubelet()
 
@@ -135,7 +135,7 @@ class Node:
 
         wait_for(emptied, f"the containers on {self.name} to end")
         meanwhile()
-        boot_id = self._new_boot_id()
+        boot_id = self._new_boot_id(boot_id)
         self.start_kubelet()
         wait_for(lambda: self.read()["status"]["nodeInfo"]["bootID"] == boot_id, "the new boot ID")
 
@@ -151,8 +151,8 @@ class Node:
         self._kubeconfig = self._plane.write_kubeconfig(self.name, user)
         self._new_boot_id()
 
-    def _new_boot_id(self) -> str:
-        boot_id = str(uuid.uuid4())
+    def _new_boot_id(self, chosen: str = "") -> str:
+        boot_id = chosen or str(uuid.uuid4())
         (self._directory / "boot_id").write_text(f"{boot_id}\n")
         return boot_id
 

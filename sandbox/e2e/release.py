@@ -36,6 +36,7 @@ class Release:
         values = {
             "image": {"repository": repository, "tag": tag},
             "nodeSelector": {"kubernetes.io/hostname": self._cluster.cpu.name},
+            "providers": {"pod": {"enabled": True}},
             "extraEnv": [{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}],
         }
         self._deploy("install", "--create-namespace", values=values)

@@ -17,6 +17,10 @@ _API = "admissionregistration.k8s.io/v1"
 _MARKER_RULE = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["limitranges"]}
 
 
+def _rule(resource: str, operations: Sequence[str]) -> Json:
+    return {"apiGroups": ["*"], "apiVersions": ["*"], "operations": list(operations), "resources": [resource]}
+
+
 def _in_force(api: Api, name: str) -> bool:
     marker = {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": name}}
     try:
@@ -29,11 +33,13 @@ def _in_force(api: Api, name: str) -> bool:
 @contextmanager
 def policy(api: Api, name: str, resource: str, operations: Sequence[str], allowed: str) -> Iterator[None]:
     """Refuses those writes to a resource for which the CEL expression `allowed` is false."""
-    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": list(operations), "resources": [resource]}
     expression = f"request.resource.resource == 'limitranges' ? request.name != '{name}' : ({allowed})"
     validation = {"expression": expression, "message": name}
     head = {"apiVersion": _API, "metadata": {"name": name}}
-    spec = {"matchConstraints": {"resourceRules": [rule, _MARKER_RULE]}, "validations": [validation]}
+    spec = {
+        "matchConstraints": {"resourceRules": [_rule(resource, operations), _MARKER_RULE]},
+        "validations": [validation],
+    }
     api.create(head | {"kind": "ValidatingAdmissionPolicy", "spec": spec})
     binding = {"policyName": name, "validationActions": ["Deny"]}
     api.create(head | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding})
@@ -47,12 +53,14 @@ def policy(api: Api, name: str, resource: str, operations: Sequence[str], allowe
 
 
 @contextmanager
-def daemonset_webhook(plane: ControlPlane, patch: Callable[[Json], list[Json]]) -> Iterator[None]:
-    """Changes each DaemonSet that is written, by the JSON patch that `patch` makes from its spec."""
+def webhook(
+    plane: ControlPlane, resource: str, operations: Sequence[str], patch: Callable[[Json], list[Json]]
+) -> Iterator[None]:
+    """Changes each object in those writes to a resource, by the JSON patch that `patch` makes from its spec."""
 
     async def mutate(request: web.Request) -> web.Response:
         review = (await request.json())["request"]
-        answer = {"uid": review["uid"], "allowed": review["kind"]["kind"] == "DaemonSet"}
+        answer = {"uid": review["uid"], "allowed": review["resource"]["resource"] == resource}
         if answer["allowed"]:
             changes = json.dumps(patch(review["object"]["spec"])).encode()
             answer |= {"patchType": "JSONPatch", "patch": base64.b64encode(changes).decode()}
@@ -61,15 +69,9 @@ def daemonset_webhook(plane: ControlPlane, patch: Callable[[Json], list[Json]]) 
     application, api, name = web.Application(), plane.api, "mutate.example.com"
     application.router.add_post("/", mutate)
     server = background.Server(application, plane.authority.server_context("webhook"))
-    rule = {
-        "apiGroups": ["apps"],
-        "apiVersions": ["v1"],
-        "operations": ["CREATE", "UPDATE"],
-        "resources": ["daemonsets"],
-    }
     where = {"url": f"https://127.0.0.1:{server.port}/", "caBundle": base64.b64encode(api.ca.read_bytes()).decode()}
     hook = {"name": name, "sideEffects": "None", "admissionReviewVersions": ["v1"], "clientConfig": where}
-    webhooks = [hook | {"rules": [rule, _MARKER_RULE]}]
+    webhooks = [hook | {"rules": [_rule(resource, operations), _MARKER_RULE]}]
     api.create(
         {"apiVersion": _API, "kind": "MutatingWebhookConfiguration", "metadata": {"name": name}, "webhooks": webhooks}
     )

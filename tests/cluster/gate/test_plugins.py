@@ -7,7 +7,7 @@ import pytest
 
 from sandbox.controlplane.api import ApiError
 from sandbox.controlplane.servers import CommandError
-from sandbox.harness.admission import daemonset_webhook, policy
+from sandbox.harness.admission import policy, webhook
 from sandbox.harness.operators import NAMESPACE
 from sandbox.harness.pools import Pool
 from sandbox.harness.waiting import stays, wait_for, wait_until_equal
@@ -137,7 +137,7 @@ def test_a_refused_update_stops_neither_new_nodes_nor_repairs(cluster):
 def test_nothing_is_rolled_out_through_a_webhook_that_turns_on_rolling_updates(cluster):
     pool, machines = served(cluster, "ab")
     rolling = [{"op": "add", "path": "/spec/updateStrategy", "value": {"type": "RollingUpdate"}}]
-    with daemonset_webhook(cluster, lambda _: rolling):
+    with webhook(cluster, "daemonsets", ["CREATE", "UPDATE"], lambda _: rolling):
         pool.edit(plugin={"image": NEW})
         assert "OnDelete" in pool.wait_condition("PluginReady", "False", "Mutated", timeout=10)
         assert [machine.plugin_image_history for machine in machines] == [[OLD], [OLD]]
@@ -149,7 +149,7 @@ def test_a_webhook_that_only_mirrors_the_image_holds_nothing_up(cluster):
         image = "mirror.example/" + spec["template"]["spec"]["containers"][0]["image"].rpartition("/")[2]
         return [{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": image}]
 
-    with daemonset_webhook(cluster, mirror):
+    with webhook(cluster, "daemonsets", ["CREATE", "UPDATE"], mirror):
         pool, (machine,) = served(cluster, "a")
         pool.edit(plugin={"image": NEW})
         wait_for(lambda: pool.status["plugin"]["updated"] == 1 and pool.condition("PluginReady")["reason"] == "Applied")

@@ -625,7 +625,8 @@ spec:
                 type: object
               priority:
                 default: 0
-                description: A node that two pools select goes to the higher priority, then to the first by name.
+                description: A node that two pools select goes to the higher priority, then to a vendor that is not Other,
+                  then to the first by name.
                 type: integer
               remediation:
                 default: {}

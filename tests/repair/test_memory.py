@@ -5,7 +5,10 @@ import pytest
 from sandbox.simulation.clock import HOUR, MINUTE
 from sandbox.simulation.machine import TAKES
 from sandbox.simulation.pool import GRACE, RESTART_DEADLINE, STARTUP_GRACE
-from tests.simulation.scenarios import DRAIN, SOON, Repairs
+from sandbox.simulation.replica import NAMESPACE
+from tests.rollout.test_settings import SLICED, patching
+from tests.rollout.test_under_a_job import CONFIG_FILE, MOUNT, VOLUME, store_config
+from tests.simulation.scenarios import DRAIN, EVERY_STEP, SOON, Fleet, Repairs
 
 AGENT = "AcceleratedHardwareReady"
 
@@ -145,3 +148,38 @@ def test_a_harmless_xid_in_the_kernels_words_or_one_that_cannot_be_read_costs_no
     world.add().set_condition("GpuXid", "True", "GpuXidHasIssues", message)
     world.run(5 * MINUTE)
     assert world.done() == done
+
+
+def of_unknown_type_under_our_plugin(prepare=lambda fleet: None, **plugin):
+    fleet = Fleet(0, **plugin)
+    prepare(fleet)
+    fleet.pool.edit(remediation={"steps": EVERY_STEP})
+    node = fleet.add(instance_type="unlisted", labels={"nvidia.com/gpu.present": "true"})
+    fleet.run(6 * GRACE)
+    return fleet, node
+
+
+def test_fewer_replicas_are_no_fault_however_long_the_new_plugin_takes_to_register():
+    fleet, node = of_unknown_type_under_our_plugin(nvidia={"timeSlicing": {"replicas": 4}})
+    node.kubelet.timings.registration, node.kubelet.lag = GRACE + 10, 8
+    fleet.pool.edit(plugin={"nvidia": {"timeSlicing": {"replicas": 2}}})
+    fleet.run(8 * GRACE)
+    assert (fleet.done(), node.advertised, node.reason) == (["RestartPlugin"], (16, 16), "ExpectedCountUnknown")
+
+
+def test_fewer_replicas_in_a_config_of_the_users_own_are_no_fault():
+    template = patching(env=[CONFIG_FILE], volumeMounts=[MOUNT])["spec"] | {"volumes": [VOLUME]}
+    fleet, node = of_unknown_type_under_our_plugin(lambda it: store_config(it, SLICED), podTemplate={"spec": template})
+    store_config(fleet, SLICED.replace("4", "2"))
+    fleet.ask(node, "RestartPlugin")
+    fleet.run(8 * GRACE)
+    assert (fleet.done(), node.advertised, node.reason) == (["RestartPlugin"], (16, 16), "ExpectedCountUnknown")
+
+
+def test_a_new_mig_layout_that_no_label_shows_is_no_fault():
+    fleet, node = of_unknown_type_under_our_plugin(nvidia={"migStrategy": "single"})
+    for layout in ({"1g.10gb": 7}, {"3g.40gb": 2}):
+        node.hardware.mig = layout
+        fleet.api.delete("Pod", node.plugin_pods[0]["metadata"]["name"], NAMESPACE)
+        fleet.run(4 * GRACE)
+    assert (fleet.done(), node.advertised, node.reason) == ([], (16, 16), "ExpectedCountUnknown")

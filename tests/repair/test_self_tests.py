@@ -191,3 +191,15 @@ def test_a_test_that_begins_to_fail_everywhere_costs_no_machine_on_the_word_of_a
     world.run(10 * MINUTE)
     assert not {"Reboot", "Recycle"} & set(world.done())
     assert all("check the test before the machine" in node.message for node in idle)
+
+
+def test_a_test_that_breaks_after_it_has_passed_costs_one_machine_and_not_each_successor(monkeypatch):
+    world = with_test("Idle", "Join", healthy=6, settings=own("1") | {"every": "1h"})
+    world.run(3 * MINUTE)
+    for busy in world.machines[1:]:
+        world.place(busy, gpus=8)
+    world.skip(HOUR)
+    monkeypatch.setattr("sandbox.nodes.pods.self_test_result", lambda *_: (1, "no licence server"))
+    world.run(30 * MINUTE)
+    assert [step for step in world.done() if step in ("Reboot", "Recycle")] == ["Reboot", "Recycle"]
+    assert world.guards() == ["ReplacementsFailing"] and "Check the test" in world.machines[-1].message

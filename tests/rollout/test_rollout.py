@@ -467,3 +467,26 @@ def test_a_canary_that_could_not_be_restored_goes_first_when_the_halt_ends(ended
     fleet.server.admission.remove(refusal)
     fleet.run(3 * RESTART_DEADLINE + GRACE)
     assert (fleet.state, fleet.running(), fleet.machines[1].images) == ("RolloutHalted", [OLD, OLD], [OLD])
+
+
+def test_settings_that_mended_a_first_install_are_the_last_good_ones_though_a_held_node_lacks_them():
+    fleet = Fleet(0, image=SILENT)
+    canary, held = fleet.add(), fleet.add()
+    fleet.run(SOON)
+    held.label(DO_NOT_REPAIR)
+    fleet.roll_out(OLD)
+    fleet.run(6 * GRACE)
+    fleet.pool.edit(plugin={"image": f"{NEW}-crash"})
+    fleet.run_until(lambda: fleet.state == "RolloutHalted")
+    fleet.run(GRACE)
+    assert (canary.images[-1], canary.advertised) == (OLD, (8, 8))
+
+
+def test_a_pool_for_a_second_resource_does_not_take_a_node_from_its_gpu_pool():
+    fleet = Fleet(0, deletionPolicy="Delete")
+    node = fleet.add(resources={"vpc.amazonaws.com/efa": "32"})
+    fleet.run(SOON)
+    efa = fleet.add_pool("efa", vendor="Other", resource="vpc.amazonaws.com/efa")
+    fleet.run(GRACE)
+    assert (fleet.done(), node.advertised) == ([], (8, 8))
+    assert "It loses 1 node to pool gpu" in efa.condition("Ready")["message"]

@@ -5,8 +5,9 @@ import pytest
 from sandbox.simulation import workloads
 from sandbox.simulation.pool import GRACE
 from sandbox.simulation.replica import NAMESPACE
+from tests.rollout.test_rollout import RUNTIME_CLASS
 from tests.rollout.test_settings import CONTAINER, SLICED, patching
-from tests.simulation.scenarios import DO_NOT_REPAIR, EVERY_STEP, NEW, OLD, SILENT, Fleet, Repairs
+from tests.simulation.scenarios import DO_NOT_REPAIR, EVERY_STEP, NEW, OLD, SILENT, SOON, Fleet, Repairs
 
 CONFIG_FILE, MOUNT = {"name": "CONFIG_FILE", "value": "/mine/config"}, {"name": "mine", "mountPath": "/mine"}
 VOLUME = {"name": "mine", "configMap": {"name": "mine"}}
@@ -25,11 +26,15 @@ def store_config(world, text, namespace=NAMESPACE):
         {"podTemplate": patching(volumeMounts=[{"mountPath": "/config", "$patch": "delete"}])},
         {"resources": MORE},
         {"podTemplate": {"spec": {"initContainers": [{"name": "logs", "image": "logs:1", "resources": MORE}]}}},
+        {"podTemplate": {"spec": {"resources": MORE}}},
+        {"podTemplate": patching(ports=[{"containerPort": 8080, "hostPort": 8080}])},
+        {"runtimeClassName": "nvidia"},
     ],
-    ids=["no variables", "no config", "more CPU", "a sidecar"],
+    ids=["no variables", "no config", "more CPU", "a sidecar", "CPU for the pod", "a host port", "a RuntimeClass"],
 )
 def test_new_settings_wait_for_the_job(plugin):
     fleet = Fleet(1, nvidia={"config": SLICED})
+    fleet.api.create(RUNTIME_CLASS)
     job = fleet.place(node := fleet.machines[0], gpus=4)
     fleet.pool.edit(plugin=plugin)
     fleet.run(3 * GRACE)
@@ -125,3 +130,58 @@ def test_a_node_that_a_trial_left_dark_is_not_taken_for_broken_while_its_pod_can
     assert fleet.done() == ["RestartPlugin"] and "once the node is idle" in node.message
     node.finish(job)
     fleet.run_until(lambda: node.advertised == (32, 32))
+
+
+def test_an_init_container_that_becomes_a_sidecar_waits_for_the_job():
+    helper = {"name": "helper", "image": "helper:1", "resources": MORE}
+    fleet = Fleet(1, resources=MORE, podTemplate={"spec": {"initContainers": [helper]}})
+    fleet.place(fleet.machines[0], gpus=8)
+    fleet.pool.edit(plugin={"podTemplate": {"spec": {"initContainers": [helper | {"restartPolicy": "Always"}]}}})
+    fleet.run(2 * GRACE)
+    assert fleet.done() == [] and "wait for these nodes to be idle" in fleet.message
+
+
+def test_a_smaller_plugin_waits_for_the_job_as_the_way_back_would_need_more_room():
+    fleet = Fleet(1, resources=MORE)
+    job = fleet.place(node := fleet.machines[0], gpus=8)
+    fleet.pool.edit(plugin={"resources": {"requests": {"cpu": "100m"}}})
+    fleet.run(2 * GRACE)
+    assert fleet.done() == [] and "wait for these nodes to be idle" in fleet.message
+    node.finish(job)
+    fleet.run_until(lambda: fleet.done() == ["RestartPlugin"] and fleet.state == "Applied")
+
+
+def test_a_busy_node_is_no_canary_if_the_last_good_settings_share_differently():
+    fleet = Fleet(2)
+    fleet.place(busy := fleet.machines[0], gpus=1)
+    fleet.pool.edit(plugin={"nvidia": {"config": SLICED}})
+    fleet.run(3 * GRACE)
+    fleet.pool.edit(plugin={"nvidia": None, "image": SILENT})
+    fleet.run(8 * GRACE)
+    assert (fleet.state, fleet.done(busy)) == ("RolloutHalted", [])
+    assert [machine.advertised for machine in fleet.machines] == [(8, 8), (32, 32)]
+
+
+def test_a_pools_plugin_stays_as_it_is_while_a_node_may_come_back_to_it():
+    fleet = Fleet(1)
+    fleet.place(node := fleet.machines[0], gpus=1)
+    fleet.add_pool("other", priority=5, plugin={"image": SILENT})
+    fleet.run_until(lambda: SILENT in node.images)
+    fleet.pool.edit(plugin={"nvidia": {"config": SLICED}})
+    fleet.run(SOON)
+    assert f"about to get the present plugin: {node.name}" in fleet.message
+    fleet.run(10 * GRACE)
+    assert (node.images, node.advertised, fleet.state) == ([OLD, SILENT, OLD], (8, 8), "Applied")
+
+
+def test_a_node_that_goes_dark_with_older_settings_during_a_halt_is_left_to_repair():
+    fleet = Fleet(2)
+    fleet.pool.edit(remediation={"steps": ["Cordon"], "maxUnhealthy": "100%"})
+    fleet.place(busy := fleet.machines[0], gpus=1)
+    fleet.pool.edit(plugin={"nvidia": {"config": SLICED}})
+    fleet.run(3 * GRACE)
+    fleet.pool.edit(plugin={"image": SILENT})
+    fleet.run_until(lambda: fleet.state == "RolloutHalted")
+    busy.breaks("dark")
+    fleet.run(4 * GRACE)
+    assert fleet.done(busy) == ["Cordon"]

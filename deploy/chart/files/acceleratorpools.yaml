@@ -109,7 +109,8 @@ spec:
                 description: Which nodes belong to the pool. Empty means every node with this vendor's hardware.
               priority:
                 default: 0
-                description: A node that two pools select goes to the higher priority, then to the first by name.
+                description: A node that two pools select goes to the higher priority, then to a vendor that is not Other,
+                  then to the first by name.
                 type: integer
               dryRun:
                 default: false

@@ -426,7 +426,8 @@ class PoolSpec(Model):
     node_selector: Selector = default({})
     """Which nodes belong to the pool. Empty means every node with this vendor's hardware."""
     priority: int = 0
-    """A node that two pools select goes to the higher priority, then to the first by name."""
+    """A node that two pools select goes to the higher priority, then to a vendor that is not Other, then to the first
+    by name."""
     dry_run: bool = False
     """Report verdicts and what would be done, but start nothing. The pool keeps its members, and takes none from a
     live pool."""

@@ -59,7 +59,7 @@ def _ready(pool: Pool, roster: Roster, plugin: Said, lost_to: Mapping[str, int])
     told = sentences(
         f"Members: {tally}" if roster else f"No node with {vendor_of(pool).title} hardware belongs to the pool",
         "" if roster or lost else "If that is unexpected, run accelpool check, which says what any plugin reports",
-        f"It loses {lost}, by priority or by name" if lost else "",
+        f"It loses {lost}, by priority, vendor or name" if lost else "",
     )
     if not plugin[0]:
         return False, plugin[1], sentences(plugin[2], told)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from accelpool.api import names
 from accelpool.facts.base import Body, Fact, identity, moment, part, strings, text
-from accelpool.facts.pod import Container, footprint, parse_containers
+from accelpool.facts.footprint import Footprint, footprint
+from accelpool.facts.pod import Container, parse_containers
 from accelpool.facts.scheduling import Scheduling, parse_scheduling
 
 
@@ -27,7 +28,7 @@ class DaemonSet(Fact):
     """The pool that we made it for, or empty."""
     generation: int
     template_generation: str
-    footprint: tuple[int, ...]
+    footprint: Footprint
     seen_by_controller: bool
     annotations: Mapping[str, str]
     on_delete: bool

@@ -11,6 +11,7 @@ from accelpool.api import names
 from accelpool.api.reasons import Step
 from accelpool.api.values import parse_duration, parse_quantity
 from accelpool.facts.base import EMPTY, Body, Fact, identity, moment, part, text
+from accelpool.facts.footprint import Footprint, footprint
 from accelpool.facts.node import DO_NOT_DISRUPT
 from accelpool.facts.scheduling import affinity_terms
 
@@ -92,7 +93,7 @@ class Pod(Fact):
     """The hash of the DaemonSet's template that it was made from."""
     template_generation: str = ""
     """The generation of that template."""
-    footprint: tuple[int, ...] = ()
+    footprint: Footprint = ()
     """Only for pods that mount the kubelet's directory."""
     self_test: str = ""
     """For one of our self-test pods, the revision of the test."""
@@ -242,17 +243,6 @@ def _requests(spec: Body) -> Mapping[str, int]:
                     before = total.get(resource, 0)
                     total[resource] = before + amount if field == "containers" else max(before, amount)
     return total or EMPTY
-
-
-def footprint(spec: Body) -> tuple[int, ...]:
-    """The CPU, memory and disk that a pod of this spec needs room for, in thousandths."""
-
-    def asked(container: Body, resource: str) -> int:
-        amounts = part(container, "resources", "limits") | part(container, "resources", "requests")
-        return parse_quantity(amounts.get(resource) or 0, 1000)
-
-    containers = (*part(spec, "initContainers"), *part(spec, "containers"))
-    return tuple(sum(asked(each, name) for each in containers) for name in ("cpu", "memory", "ephemeral-storage"))
 
 
 def _protection(annotations: Body, started: float) -> tuple[str, float]:

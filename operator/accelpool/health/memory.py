@@ -98,7 +98,15 @@ def _sharing(context: NodeContext) -> str:
         (plugin.pod.sharing or plugin.pod.template, plugin.container.only_devices) for plugin in context.supply.serving
     ]
     labels = [context.node.labels.get(key) for key in context.vendor.sharing_labels]
-    return fingerprint([context.count.resource, plugins, labels])
+    known = [context.count.resource, plugins, labels]
+    # Where the devices can be partitioned out of our sight, each new pod of the plugin may find another number.
+    unseen = context.vendor.hides_partitions(context.node, ours.pod.sharing) if (ours := context.supply.ours) else False
+    return fingerprint([*known, _plugin_uid(context)] if unseen else known)
+
+
+def _knows_sharing(context: NodeContext) -> bool:
+    ours, vendor = context.supply.ours, context.vendor
+    return bool(ours and (ours.pod.sharing or not vendor.can_share)) or context.count.resource == vendor.dra_driver
 
 
 def _peak(context: NodeContext, kept: Peak | None) -> Peak | None:
@@ -106,18 +114,19 @@ def _peak(context: NodeContext, kept: Peak | None) -> Peak | None:
     exemption = context.vendor.exemption(node)
     if not context.has_no_known_count or (exemption and exemption[0] is Reason.RECONFIGURING):
         return None
+    # After a change of sharing, the count and the labels take a while to follow.
+    unsettled = kept is not None and context.now < kept.since + context.grace
+    if unsettled and not count.allocatable:
+        return None  # What was taken for the new plugin's count was still the old one's.
     if not (kept or context.cluster.watched) or not node.ready or count.finding is not Reason.EXPECTED_COUNT_UNKNOWN:
         return kept
-    if context.supply.selecting and not context.supply.serving:
+    if context.supply.selecting and not any(plugin.running_since for plugin in context.supply.serving):
         return kept  # Its plugin is being replaced, and the count is the old one's.
     sharing = _sharing(context)
     if not kept or kept.sharing != sharing:
         return Peak(sharing=sharing, since=context.now, capacity=count.capacity)
-    # After a change of sharing, the count and the labels take a while to follow. And where we cannot see the plugin's
-    # config, a count that falls to a half or a quarter is likelier to mean fewer replicas than lost devices.
-    unsettled = context.now < kept.since + context.grace
-    knows_sharing = context.supply.ours or count.resource == context.vendor.dra_driver
-    fewer_replicas = not knows_sharing and kept.capacity % count.capacity == 0
+    # Where we cannot see the plugin's config, a fall to a half or a quarter is likelier fewer replicas than a fault.
+    fewer_replicas = not _knows_sharing(context) and kept.capacity % count.capacity == 0
     return kept.but(capacity=count.capacity) if unsettled or fewer_replicas or count.capacity > kept.capacity else kept
 
 

@@ -130,6 +130,10 @@ class Roster:
         alike = self._stillborn[_cause_and_build(verdict)] if verdict.never_advertised else 0
         return alike > 1 and alike == self._judged_builds[verdict.build]
 
+    def last_pass(self, verdict: Verdict) -> float:
+        """When a member of its type and image last passed the test that it has had, or 0."""
+        return self._last_pass.get(_test_and_build(verdict), 0)
+
     def test_is_unproven(self, verdict: Verdict) -> bool:
         """Whether the test that it has failed may itself be at fault.
 

@@ -75,6 +75,8 @@ class RolloutRecord(Stored):
     good: PluginSettings
     """The last settings to finish a rollout, or the pool's first."""
     target: PluginSettings
+    one_way: bool | None = None
+    """Whether going back from the target to the good settings would have to wait for a node to be idle."""
     proven: int = 0
     """Nodes that have passed with the target."""
     trials: dict[str, Canary] | None = None

@@ -2,7 +2,7 @@
 
 from accelpool.api import names
 from accelpool.api.pool import Pool
-from accelpool.api.spec import Plugin, PoolSpec
+from accelpool.api.spec import Plugin, PoolSpec, VendorName
 from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
 from accelpool.vendors import VENDORS, plugin_container, vendor_of
@@ -80,10 +80,11 @@ def candidates(node: Node, cluster: Cluster) -> list[Pool]:
     )
     current = node.labels.get(names.POOL_LABEL)
 
-    def precedence(pool: Pool) -> tuple[bool, int, str]:
+    def precedence(pool: Pool) -> tuple[bool, int, bool, str]:
         # dryRun is a brake. It must neither take a node from a live pool, nor hand one over to it.
         only_previews = pool.spec.dry_run and pool.name != current
-        return only_previews, -pool.spec.priority, pool.name
+        # A GPU node can have a second resource too, such as EFA. A pool for that would leave it with no GPU plugin.
+        return only_previews, -pool.spec.priority, pool.spec.vendor is VendorName.OTHER, pool.name
 
     return sorted(pools, key=precedence)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from accelpool.api.spec import PluginSettings
 from accelpool.facts.cluster import Cluster
+from accelpool.facts.footprint import exceeds
 from accelpool.facts.node import Node
 from accelpool.facts.objects import DaemonSet
 from accelpool.facts.pod import Container, ContainerState, Pod
@@ -64,7 +65,7 @@ def plugins_on(node: Node, vendor: Vendor, cluster: Cluster) -> tuple[Plugin, ..
     return tuple(plugins)
 
 
-def changes_sharing(pod: Pod, successor: DaemonSet, vendor: Vendor) -> bool:
+def changes_sharing(pod: Pod | DaemonSet, successor: DaemonSet, vendor: Vendor) -> bool:
     """Whether the pod that follows one of ours may advertise the devices in other units or under another name.
 
     The kubelet would take those for new devices, all free, and hand a running job's hardware to a second one.
@@ -77,10 +78,14 @@ def changes_sharing(pod: Pod, successor: DaemonSet, vendor: Vendor) -> bool:
     return pod.sharing != successor.sharing or in_config_of_its_own
 
 
-def needs_more_room(pod: Pod, successor: DaemonSet) -> bool:
+def needs_more_room(pod: Pod | DaemonSet, successor: DaemonSet) -> bool:
     """Whether the next pod asks for more than this one. A plugin's priority lets it preempt a job to get that."""
-    amounts = zip(successor.footprint, pod.footprint, strict=False)
-    return pod.revision != successor.revision and any(wanted > held for wanted, held in amounts)
+    return pod.revision != successor.revision and exceeds(successor.footprint, pod.footprint)
+
+
+def needs_idle_node(present: Pod | DaemonSet, successor: DaemonSet, vendor: Vendor) -> bool:
+    """Whether going from one of our plugins to the next could harm a job."""
+    return changes_sharing(present, successor, vendor) or needs_more_room(present, successor)
 
 
 def is_behind_template(pod: Pod, daemonset: DaemonSet) -> bool:

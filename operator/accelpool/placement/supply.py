@@ -12,7 +12,7 @@ from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
 from accelpool.facts.objects import DaemonSet
 from accelpool.placement.installed import installed, owed_labels
-from accelpool.placement.plugins import Plugin, changes_sharing, needs_more_room, plugins_on
+from accelpool.placement.plugins import Plugin, needs_idle_node, plugins_on
 from accelpool.placement.supplier import UNSEEN, Supplier, SupplierKind, dra_slices, other_suppliers
 from accelpool.vendors import plugin_container, vendor_of
 from accelpool.vendors.base import Vendor
@@ -40,6 +40,8 @@ class Supply:
     """Our plugin belongs here, and is not placed yet."""
     awaits_idle: bool = False
     """The pool's present plugin would advertise the devices differently from the one here, or needs more room."""
+    one_way: bool = False
+    """It is due a new plugin that it could not give back beside a job, should that fail. So it awaits idle too."""
 
     def other(self, kind: SupplierKind) -> Supplier | None:
         return next((supplier for supplier in self.others if supplier.kind is kind), None)
@@ -145,17 +147,30 @@ def _label_to_keep(node: Node, pool: Pool, rival: Supplier | None, cluster: Clus
     return current if ours or current == pool.name else None
 
 
+def _is_one_way(node: Node, pool: Pool, ours: tuple[Plugin, ...], cluster: Cluster) -> bool:
+    vendor, next_plugin = vendor_of(pool), installed(pool.name, cluster)
+    if not next_plugin or not _advertises(node, vendor):
+        return False
+    if all(plugin.pod.revision == next_plugin.daemonset.revision for plugin in ours):
+        return False
+    if (label := node.labels[names.PLUGIN_LABEL]) != pool.name:
+        previous = cluster.own_daemonset(label)
+        return previous is not None and needs_idle_node(next_plugin.daemonset, previous, vendor)
+    return bool(next_plugin.record and next_plugin.record.one_way and not next_plugin.record.halt)
+
+
 def _labelled(node: Node, pool: Pool, seen: Supply, cluster: Cluster) -> Supply:
     vendor, daemonset = vendor_of(pool), cluster.own_daemonset(pool.name)
     ours = tuple(plugin for plugin in seen.serving if plugin.ours)
-    rival = _rival(node, vendor, seen, cluster)
+    rival, one_way = _rival(node, vendor, seen, cluster), _is_one_way(node, pool, ours, cluster)
+    differs = daemonset is not None and any(needs_idle_node(plugin.pod, daemonset, vendor) for plugin in ours)
     return replace(
         seen,
         supplier=Supplier(SupplierKind.MANAGED, "accelpool", ours),
         rival=rival,
         label=_label_to_keep(node, pool, rival, cluster),
-        awaits_idle=daemonset is not None
-        and any(changes_sharing(each.pod, daemonset, vendor) or needs_more_room(each.pod, daemonset) for each in ours),
+        awaits_idle=differs or one_way,
+        one_way=one_way,
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from accelpool.api.reasons import Guard, Step
+from accelpool.api.reasons import Guard, Reason, Step
 from accelpool.api.text import clock, listed
 from accelpool.facts.pod import Pod
 from accelpool.facts.record import Attempt, Draining, short_uid
@@ -47,7 +47,8 @@ class Disruption:
     @cached_property
     def _slot(self) -> Slot:
         node, before = self.repair.verdict.node, self.repair.record.unfinished(self.step)
-        return Slot(node.uid, self.step, node.node_group, before.at if before else self.repair.now)
+        last_pass = self.repair.guards.roster.last_pass(self.repair.verdict) if self._is_for_test else None
+        return Slot(node.uid, self.step, node.node_group, before.at if before else self.repair.now, last_pass)
 
     @cached_property
     def _has_peer(self) -> bool:
@@ -57,6 +58,10 @@ class Disruption:
     def _crowded(self) -> Block | None:
         guards, node = self.repair.guards, self.repair.verdict.node
         return guards.too_many_unhealthy(node) or (None if self._has_peer else guards.too_many_starting(node))
+
+    @property
+    def _is_for_test(self) -> bool:
+        return self.repair.verdict.reason is Reason.SELF_TEST_FAILED and not self.repair.request
 
     @property
     def _is_stuck(self) -> bool:
@@ -162,6 +167,7 @@ class Disruption:
             attempt=attempt.at,
             claimed=now,
             deadline=attempt.deadline,
+            for_test=self._is_for_test or None,
         )
 
 

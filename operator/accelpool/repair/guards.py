@@ -22,6 +22,8 @@ class Slot:
     step: Step
     group: str
     attempt: float
+    last_pass: float | None = None
+    """If it is for a failed self-test: when a member like this one last passed."""
 
 
 class Guards:
@@ -102,8 +104,22 @@ class Guards:
         if len(self.ledger.entries) >= MOST_ENTRIES and slot.uid not in self._open:
             return Guard.DAILY_LIMIT, f"the pool's ledger is full, with {MOST_ENTRIES} steps in 24 hours"
         if not slot.step.replaces_machine:
+            return self._test_in_doubt(slot)
+        return self._test_in_doubt(slot) or self._replacements_failing(slot) or self._daily_limit(slot)
+
+    def _test_in_doubt(self, slot: Slot) -> Block | None:
+        """A node takes its failure with it when it is replaced, so each of its successors would seem the first."""
+        if slot.last_pass is None:
             return None
-        return self._replacements_failing(slot) or self._daily_limit(slot)
+        for entry in self.ledger.entries:
+            is_another = entry.uid != slot.uid and entry.group == slot.group
+            if is_another and entry.for_test and entry.claimed > slot.last_pass and not entry.forgiven:
+                return (
+                    Guard.REPLACEMENTS_FAILING,
+                    f"{entry.node} has had a {entry.step} for failing the self-test, and no member like it has passed "
+                    f"since. Check the test, then run accelpool resume {self.pool.name}",
+                )
+        return None
 
     def _replacements_failing(self, slot: Slot) -> Block | None:
         if slot.group not in self._newest_healthy:

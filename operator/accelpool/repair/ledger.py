@@ -15,7 +15,7 @@ _CLAIM_SECONDS = 60
 # No limit counts the reboots that have ended, so only the latest are kept.
 _MOST_ENDED_REBOOTS = 100
 MOST_ENTRIES = 1200
-"""An entry has at most 750 bytes, and a ConfigMap holds 1 MiB."""
+"""An entry has at most 770 bytes, and a ConfigMap holds 1 MiB."""
 
 
 class Entry(Model):
@@ -31,6 +31,8 @@ class Entry(Model):
     deadline: Moment
     open: bool = True
     forgiven: bool | None = None
+    for_test: bool | None = None
+    """Whether it was for a failed self-test."""
 
     def is_for(self, uid: str, step: Step, attempt: float) -> bool:
         return (self.uid, self.step) == (uid, step) and (self.open or self.attempt == attempt)

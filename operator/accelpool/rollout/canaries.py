@@ -14,6 +14,7 @@ from accelpool.api.spec import PluginSettings
 from accelpool.facts.objects import DaemonSet
 from accelpool.health.verdict import Verdict
 from accelpool.placement.installed import Canary, Halt, RolloutRecord, revision
+from accelpool.rollout.awaiting import awaiting_template
 from accelpool.rollout.context import RolloutContext, is_current
 from accelpool.safety.removal import DeletePluginPod, Removal, WithdrawPlugin
 
@@ -206,7 +207,7 @@ class Canaries:
 
     def template_must_stay(self) -> bool:
         """Whether new settings, or another try at halted ones, have to wait."""
-        return self._is_restoring() or self.context.has_node_between_pods()
+        return self._is_restoring() or bool(awaiting_template(self.context))
 
     def could_move_on_to(self, successor: DaemonSet) -> bool:
         """Whether every node in mid-trial could be given that template at once.
@@ -268,25 +269,30 @@ class Canaries:
                 for name, canary in (record.trials or {}).items()
                 if name in members
             }
-        went_as_far_as_it_could = record.proven and not (record.trials or record.halt)
+        went_as_far_as_it_could = not (record.trials or record.halt) and (record.proven or self._seen_to_work())
         good = record.target if went_as_far_as_it_could else record.good
         return record.but(good=good, target=wanted, proven=0, halt=None, trials=canaries or None)
 
     def failed_nodes(self) -> list[Verdict]:
         """After a halt, those that should have the last good settings back.
 
-        They are the batch that failed, and any node that is dark with other settings, as one that joined in a trial.
+        They are the batch that failed, and any node that is dark with the failed settings, or that joined in some
+        trial and has never worked. One that goes dark with older settings has a fault of its own.
         """
         record, roster = self.context.record, self.context.roster
         if not (halt := record.halt) or halt.revision == revision(record.good):
             return []
+
+        def is_dark_from_a_trial(verdict: Verdict) -> bool:
+            return not verdict.count.allocatable and (_revision(verdict) == halt.revision or verdict.never_advertised)
+
         suspects = (roster.members[name] for name in sorted({*halt.nodes, *roster.notable}) if name in roster.members)
         return [
             verdict
             for verdict in suspects
             if _revision(verdict) not in ("", revision(record.good))
             and verdict.node.labels.get(names.PLUGIN_LABEL) == verdict.pool.name
-            and (verdict.node.name in halt.nodes or verdict.count.allocatable == 0)
+            and (verdict.node.name in halt.nodes or is_dark_from_a_trial(verdict))
         ]
 
     def _followers(self) -> list[Verdict]:

@@ -11,12 +11,14 @@ from accelpool.api.spec import PluginSettings
 from accelpool.api.text import listed, sentences
 from accelpool.facts.base import Body
 from accelpool.facts.cluster import Cluster
-from accelpool.facts.objects import parse_daemonset
+from accelpool.facts.objects import DaemonSet, parse_daemonset
 from accelpool.facts.scheduling import parse_scheduling
 from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
 from accelpool.placement.installed import Installed, RolloutRecord, copied_record, fingerprint, installed, revision
+from accelpool.placement.plugins import needs_idle_node
 from accelpool.rollout import manifests, orphans, progress
+from accelpool.rollout.awaiting import awaiting_template
 from accelpool.rollout.canaries import Canaries
 from accelpool.rollout.context import RolloutContext, is_current
 from accelpool.rollout.handover import Handovers
@@ -148,11 +150,19 @@ class _Planner:
             return False
         return self.now < recreated + context.grace or any(v.reason.short for v in self._labelled().values())
 
-    def _may_retarget(self, canaries: Canaries) -> bool:
-        spec = manifests.daemonset_spec(self.pool, self.wanted, self.cluster.installation)
+    def _daemonset_with(self, settings: PluginSettings) -> DaemonSet:
+        spec = manifests.daemonset_spec(self.pool, settings, self.cluster.installation)
         metadata = {"name": names.plugin_name(self.pool.name), "labels": spec["selector"]["matchLabels"]}
-        successor = parse_daemonset({"metadata": metadata, "spec": spec})
-        return not canaries.template_must_stay() and canaries.could_move_on_to(successor)
+        return parse_daemonset({"metadata": metadata, "spec": spec})
+
+    def _may_retarget(self, canaries: Canaries) -> bool:
+        return not canaries.template_must_stay() and canaries.could_move_on_to(self._daemonset_with(self.wanted))
+
+    def _is_one_way(self, record: RolloutRecord) -> bool:
+        if record.good == record.target:
+            return False
+        target, good = self._daemonset_with(record.target), self._daemonset_with(record.good)
+        return needs_idle_node(target, good, vendor_of(self.pool))
 
     def _next_record(self, context: RolloutContext, canaries: Canaries, on_target: bool) -> RolloutRecord:
         """Progress comes before a new target, so that a target that is refused holds up nothing else."""
@@ -169,7 +179,7 @@ class _Planner:
         if record != stored or recovering or not self.live or not (on_target or self._may_retarget(canaries)):
             return record
         record = stored if on_target else canaries.retarget(self.wanted)
-        return record.but(default_image=default_image(pool, stored))
+        return record.but(default_image=default_image(pool, stored), one_way=self._is_one_way(record) or None)
 
     def _moving(self, context: RolloutContext, canaries: Canaries, planned: RolloutRecord) -> set[str]:
         record = context.record
@@ -189,10 +199,12 @@ class _Planner:
         """`record` is the planned one, since the status is written after it."""
         if not self.pool.manages_plugin and not (record.trials or record.handovers or record.handover_halt):
             return _external(self.pool)
+        is_behind = self.live and revision(record.target) != revision(self.wanted)
         return (
             progress.halt(self.pool, record)
             or progress.rejected(context)
             or progress.under_way(record, outdated)
+            or progress.postponed(awaiting_template(context) if is_behind else [])
             or (progress.at_rest(context, outdated) if self.live else self._why_not_live())
         )
 

@@ -90,14 +90,19 @@ def rejected(context: RolloutContext) -> Progress | None:
     return None
 
 
+def postponed(awaiting: list[str]) -> Progress | None:
+    why = f"The new settings wait for these nodes, which may be about to get the present plugin: {listed(awaiting)}"
+    return (PluginState.ROLLING_OUT, why) if awaiting else None
+
+
 def at_rest(context: RolloutContext, outdated: int) -> Progress:
     runs = f"DaemonSet {context.daemonset.name} runs {context.record.target.image}"
     waiting = (verdict for _, verdict in sorted(context.roster.notable.items()) if verdict.supply.awaits_idle)
     if busy := [verdict.node.name for verdict in waiting if why_busy(verdict.node, context.cluster)]:
         return PluginState.ROLLING_OUT, sentences(
             runs,
-            "The new settings change how devices are shared or named, or ask for more CPU or memory, so they wait for "
-            f"these nodes to be idle: {listed(busy)}",
+            "The new settings, or the way back from them, change how devices are shared or named, or need more room on "
+            f"the node. So they wait for these nodes to be idle: {listed(busy)}",
         )
     behind = f"{counted(outdated, 'member')} will get it once Ready, idle or no longer opted out"
     return PluginState.APPLIED, sentences(runs, behind if outdated else "")

@@ -121,11 +121,13 @@ def _why_idle(removal: DeletePluginPod | WithdrawPlugin, verdict: Verdict, now: 
         return "the DRA driver does not know which devices the plugin has handed out"
     if any(changes_sharing(plugin.pod, each, vendor) for plugin in verdict.supply.serving for each in successors):
         return "the next plugin shares or names the devices differently"
-    if _is_undoing(removal):
-        return ""
     ours = verdict.supply.ours
     if ours and any(needs_more_room(ours.pod, each) for each in successors if each.pool):
-        return "the next plugin asks for more CPU or memory, and could preempt a job"
+        return "the next plugin needs more room on the node, and could preempt a job"
+    if _is_undoing(removal):
+        return ""
+    if verdict.supply.one_way:
+        return "if the next plugin failed, the last good one could not be put back beside a job"
     if isinstance(removal, DeletePluginPod) and (unknown := _why_it_may_differ(removal, verdict)):
         return unknown
     if verdict.reason.sound:

@@ -258,6 +258,10 @@ class Vendor(ABC):
         """A resource under which something else hands out this vendor's devices, in units that we cannot count."""
         return ""
 
+    def hides_partitions(self, node: Node, sharing: str) -> bool:
+        """Whether our plugin, with this sharing, counts partitions whose layout nothing on the Node shows."""
+        return False
+
     def exemption(self, node: Node) -> tuple[Reason, str] | None:
         """The vendor's own way of saying that the node is opted out, not applicable, or in its operator's hands."""
         return None

@@ -7,6 +7,7 @@ from sandbox.nodes.hardware import Fault
 from sandbox.simulation.hunt.harm import ANOTHER_REPAIRER, DO_NOT_REPAIR
 from sandbox.simulation.hunt.scene import Scene
 from sandbox.simulation.hunt.truth import Truth
+from sandbox.simulation.pool import GRACE
 
 _WAITS = ("waits", "is held back (", "dryRun", "No step is taken", "Someone uncordoned")
 
@@ -47,6 +48,10 @@ def a_broken_node_has_a_step_or_a_guard(truth: Truth, pool: Json | None, scene: 
     if not pool or not machine.broken or not shows or machine.cordoned_by or _is_left_alone(truth, pool):
         return
     explained = any(words in machine.message for words in ("is held back (", "Someone uncordoned it"))
+    # A node that flaps is Starting in between, and then needs no guard.
+    explained = explained or (machine.reason == "Starting" and scene.world.now < truth.guard_named_at + GRACE)
+    is_dark_from_a_trial = not machine.works and machine.images[-1:] != machine.images[:1]
+    explained = explained or (is_dark_from_a_trial and "replace its pod once the node is idle" in machine.message)
     if "Cordon" in pool["spec"]["remediation"]["steps"] and not explained:
         yield "it is broken and open to jobs, and no guard is named"
 

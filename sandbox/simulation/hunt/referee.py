@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sandbox.controlplane.api import Json
+from sandbox.nodes.plugins import plugin_container
 from sandbox.nodes.self_tests import is_self_test
 from sandbox.simulation import providers
 from sandbox.simulation.apiserver.pods import is_deleted
@@ -33,6 +34,16 @@ def _is_rolling_update(write: Write) -> bool:
     """Whether the DaemonSet controller deletes one of our plugins, which only the operator's writes can make it do."""
     by_controller = (write.caller.user, write.kind, write.verb) == ("DaemonSets", "Pod", "delete")
     return by_controller and write.body["metadata"]["namespace"] == NAMESPACE
+
+
+def _room(spec: Json) -> set[str]:
+    """The simulation's scheduler counts none of these. A real one would preempt a job to find them."""
+    plugin = spec["containers"][0]
+    asked = {
+        "a CPU": "1" in (each.get("resources", {}).get("requests", {}).get("cpu") for each in (spec, plugin)),
+        "a host port": bool(plugin.get("ports")),
+    }
+    return {what for what, is_asked in asked.items() if is_asked}
 
 
 class Referee:
@@ -102,11 +113,20 @@ class Referee:
 
     def _pod_changed(self, change: Change) -> None:
         pod = change.body
+        if not change.old and pod["metadata"]["namespace"] == NAMESPACE and plugin_container(pod):
+            self._plugin_created(pod["spec"])
         states = pod["status"].get("containerStatuses", ()) if is_self_test(pod) else ()
         if any(state["state"].get("terminated", {}).get("exitCode") == 1 for state in states) and not is_deleted(pod):
             for machine in self._world.machines:
                 if machine.name == pod["spec"]["nodeName"]:
                     self._truth(machine).failed_tests.add(pod["metadata"]["uid"])
+
+    def _plugin_created(self, spec: Json) -> None:
+        for truth in (self._truth(each) for each in self._world.machines if each.name == spec["nodeName"]):
+            more, truth.plugins_room = _room(spec) - truth.plugins_room, _room(spec)
+            if more and truth.outage and (jobs := truth.outage.jobs & truth.jobs):
+                message = f"the next plugin on {truth.machine} asks for {min(more)} more, beside {min(jobs)}"
+                self._foul("a_plugin_preempts_no_job", message)
 
     def _outage_ended(self, truth: Truth, outage: Outage) -> None:
         truth.outage = None

@@ -53,8 +53,12 @@ class Truth:
     outage: Outage | None = None
     cordoned_at: float = -math.inf
     """When it was last seen to be cordoned."""
+    guard_named_at: float = -math.inf
+    """When its condition last said what holds its repair back."""
     faults: set[Fault] = field(default_factory=set)
     """All that it has ever had."""
+    plugins_room: set[str] = field(default_factory=set)
+    """What the last pod of our plugin on it asked for."""
     failed_tests: set[str] = field(default_factory=set)
     """The self-test pods that have said that it is broken, rightly or not."""
 
@@ -62,6 +66,8 @@ class Truth:
         machine = self.machine
         if machine.kubelet.boots != self.boots:
             self.boots, self.booted = machine.kubelet.boots, now
+        if "is held back (" in machine.message:
+            self.guard_named_at = now
         self.faults.update(fault for fault, _ in machine.hardware.faults)
         if machine.broken or self._looks_broken or (self.faulty_at > self.worked_at and not machine.works):
             self.faulty_at = now

@@ -41,6 +41,34 @@ def test_a_change_of_sharing_waits_for_each_node_to_be_idle_while_repairs_go_on(
     busy.wait_advertised(16)
 
 
+def test_a_plugin_that_needs_more_room_preempts_no_job(cluster):
+    pool, (node,) = served(cluster, ["full"])
+    limits = {"nvidia.com/gpu": "8", "cpu": "47900m"}
+    container = {"name": "main", "image": "registry.example/app:1", "resources": {"limits": limits}}
+    cluster.api.create(
+        {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "job"}, "spec": {"containers": [container]}}
+    )
+    wait_for(lambda: cluster.api.get("Pod", "job")["status"]["phase"] == "Running")
+    job, heavy = cluster.api.get("Pod", "job"), {"handler": "nvidia", "overhead": {"podFixed": {"cpu": "250m"}}}
+    cluster.api.create({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "heavy"}, **heavy})
+
+    pool.edit(plugin={"runtimeClassName": "heavy"})
+    wait_for(lambda: "to be idle: full" in pool.condition("PluginReady")["message"])
+    assert undisturbed(cluster, job) and len(node.plugin_pod_history) == 1
+
+
+def test_an_edit_does_not_reach_a_busy_node_that_is_moving_between_pools(cluster):
+    _, (node,) = served(cluster, ["busy"])
+    cluster.workloads.job(node, devices=8)
+    node.timings.termination = 2
+    other = Pool(cluster.api, "other", priority=1, health={"grace": "1s"}, plugin={"image": NEW})
+    wait_for(lambda: "accelpool.io/plugin" not in node.labels)
+
+    other.edit(plugin={"nvidia": {"timeSlicing": {"replicas": 4}}})
+    wait_for(lambda: "to be idle: busy" in other.condition("PluginReady")["message"])
+    assert (node.plugin_image_history, node.advertised()) == ([OLD, NEW], (8, 8))
+
+
 def test_no_plugin_pod_is_deleted_while_pod_security_would_refuse_the_next(cluster):
     pool, (sound, faulty) = served(cluster, ["sound", "faulty"])
     key = "pod-security.kubernetes.io/enforce"

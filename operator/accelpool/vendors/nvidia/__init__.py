@@ -96,6 +96,10 @@ class Nvidia(Vendor):
             (name for name, amount in node.allocatable.items() if amount and _OTHER_NAMES.match(name)), default=""
         )
 
+    def hides_partitions(self, node: Node, sharing: str) -> bool:
+        told = counting.given(sharing)
+        return told is not None and told.strategy in ("single", "mixed") and "nvidia.com/gpu.product" not in node.labels
+
     def labelled(self, node: Node) -> bool:
         return any(node.labels.get(key) == "true" for key in _HARDWARE_LABELS) or any(
             node.labels.get(key, "").startswith("nvidia") for key in _ACCELERATOR_LABELS

@@ -1,9 +1,13 @@
 """The plugin's settings change, and its DaemonSet is tampered with."""
 
+from sandbox.controlplane.api import Json
 from sandbox.simulation.hunt.moves.base import move
 from sandbox.simulation.hunt.scene import IMAGE, Scene
 from sandbox.simulation.pool import Pool
 from sandbox.simulation.replica import NAMESPACE
+from sandbox.simulation.world import Effect
+
+_PORT = {"containerPort": 8080, "hostPort": 8080}
 
 
 @move(4, tag=("v1", "v2", "v3", "silent", "silent", "crash", "missing"))
@@ -34,6 +38,33 @@ def loses_its_variables(scene: Scene, pool: Pool) -> str:
         return ""
     pool.edit(plugin={"podTemplate": {"spec": {"containers": [{"name": "nvidia-device-plugin-ctr", "env": None}]}}})
     return f"pool {pool.name} gets a pod template that removes the plugin's variables"
+
+
+@move(2, need=("CPU", "CPU for the whole pod", "a host port", "nothing"))
+def needs_room(scene: Scene, pool: Pool, need: str) -> str:
+    if not pool.daemonset:
+        return ""
+    cpu = {"requests": {"cpu": "1"}}
+    in_container: dict[str, Json] = {"CPU": {"resources": cpu}, "a host port": {"ports": [_PORT]}}
+    container = {"name": "nvidia-device-plugin-ctr", **in_container.get(need, {})}
+    spec = {"containers": [container], "resources": cpu if need == "CPU for the whole pod" else None}
+    pool.edit(plugin={"podTemplate": {"spec": spec}})
+    return f"pool {pool.name} gets a pod template that asks for {need}"
+
+
+@move(2, replicas=(0, 4))
+def is_edited_between_two_pods(scene: Scene, pool: Pool, replicas: int) -> str:
+    def edit() -> None:
+        if pool.name in scene.pools:
+            shares_gpus(scene, pool, replicas, "timeSlicing")
+
+    def plugin_taken(effect: Effect) -> None:
+        if effect.what in ("RestartPlugin", "Withdraw"):
+            scene.world.on_effect.remove(plugin_taken)
+            scene.world.loop.after(0.01, edit)
+
+    scene.world.on_effect.append(plugin_taken)
+    return f"as soon as a plugin is next taken from a node, pool {pool.name} will get {replicas} replicas of each GPU"
 
 
 @move()

@@ -144,8 +144,6 @@ class Cluster(ControlPlane):
         operator = self.operator_class(self, identity, flags, self.environment() | dict(env or {}), (proxy or self).url)
         self._until_reset.callback(operator.close)
         self.operators.append(operator)
-        if proxy:
-            proxy.operators.append(operator)
         if wait:
             operator.wait_ready()
         return operator

@@ -79,4 +79,6 @@ FIXES = {
     "cordon-without-record": Fix("admins faults", "facts/record.py", "if node.cordoned_by_us and", "if False and"),
     "flapping-nodes": Fix("kubelets", "repair/ladder.py", "if not observed or now <", "if True or now <"),
     "slow-host-plugins": Fix("faults", "placement/supply.py", "return host_plugin_may_start and", "return False and"),
+    "room-waits": Fix("jobs rollouts", "placement/plugins.py", " and exceeds(", " and False and exceeds("),
+    "edits-wait-between-pods": Fix("jobs rollouts", "rollout/awaiting.py", "{*between, ", "{"),
 }

@@ -21,7 +21,6 @@ from aiohttp import web
 from sandbox.controlplane import background
 from sandbox.controlplane.api import Json
 from sandbox.controlplane.servers import ControlPlane
-from sandbox.harness.operators import Operator
 from sandbox.harness.rules import Call, Hook, Rule
 
 _REQUEST_HEADERS = ("Authorization", "Accept", "Content-Type", "User-Agent")
@@ -39,7 +38,6 @@ class FaultProxy:
     def __init__(self, plane: ControlPlane) -> None:
         self.calls: list[Call] = []
         self.errors: list[str] = []  # raised by hooks
-        self.operators: list[Operator] = []
         self._rules: list[Rule] = []
         self._watches: set[_Watch] = set()
         self._upstream = background.run(_connect(plane))
@@ -91,16 +89,6 @@ class FaultProxy:
     def after(self, hook: Hook, method: str | None = "WRITE", path: str = "", *, times: int | None = 1) -> Rule:
         """Calls the hook once the API server has answered, and before the client hears of it."""
         return self.add(Rule("after", method, path, times, hook=hook))
-
-    def kill_after_write(self, number: int) -> Rule:
-        """Kills whichever operator makes the Nth write from now (from 1), Leases and Events aside."""
-
-        def kill(call: Call) -> None:
-            for operator in self.operators:
-                if call.token in operator.tokens:
-                    operator.kill()
-
-        return self.add(Rule("after", "WRITE", "", 1, lambda call: not call.is_bookkeeping, number - 1, hook=kill))
 
     def writes(self) -> list[Call]:
         """Those that the API server answered, Leases and Events aside."""

@@ -183,3 +183,16 @@ def test_a_new_mig_layout_that_no_label_shows_is_no_fault():
         fleet.api.delete("Pod", node.plugin_pods[0]["metadata"]["name"], NAMESPACE)
         fleet.run(4 * GRACE)
     assert (fleet.done(), node.advertised, node.reason) == ([], (16, 16), "ExpectedCountUnknown")
+
+
+def test_a_node_whose_two_causes_both_need_a_reboot_is_not_recycled_when_one_gives_way_to_the_other():
+    world = Repairs(drain={"policy": "Evict"})
+    world.pool.edit(health={"reportedFaults": "Repair"})
+    node = world.add()
+    world.run(STARTUP_GRACE)
+    node.set_condition(AGENT, "False", "NvidiaXID48Error")
+    world.run(1)
+    node.breaks("broken hook", "reboot")
+    world.place(node, gpus=1)
+    world.run(GRACE + 2 * DRAIN)
+    assert world.done() == ["Cordon", "Evict", "Reboot"]

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Literal
 
 from accelpool.api.model import Model, Stored, UnreadableError
-from accelpool.api.reasons import REASONS, Reason
+from accelpool.api.reasons import REASONS, Reason, Step
 from accelpool.api.spec import Occasion
 from accelpool.api.values import Moment
 
@@ -20,6 +20,8 @@ class Symptom(Model):
 
     reason: Reason
     curable: bool = True
+    cures: tuple[Step, ...] | None = None
+    """In place of the reason's remedies, where the evidence said more."""
     ended: Moment | None = None
     """When another cause last took its place. None for the present one."""
 

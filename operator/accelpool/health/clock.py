@@ -57,8 +57,8 @@ def _symptoms(earlier: tuple[Symptom, ...], present: Symptom, now: float) -> tup
     if not earlier:
         return (present,)
     *older, last = earlier
-    if last == present:
-        return earlier
+    if last.but(cures=present.cures) == present:
+        return (*older, present)  # More may have been learnt of it, but it is the same cause.
     others = (symptom for symptom in older if symptom.but(ended=None) != last)
     return (*others, last.but(ended=now), present)
 
@@ -73,7 +73,7 @@ def to_remember(context: NodeContext, finding: Finding) -> Observed | None:
         return Observed(uid=node.uid, pool=pool.name, unknown_plugin=unknown_plugin, memory=memory) if needed else None
     was_short = node.condition and node.condition.reason and node.condition.reason.short
     before = node.observed if was_short and not _changed_pool(context) else None
-    present = Symptom(reason=finding.suspected or finding.reason, curable=finding.curable)
+    present = Symptom(reason=finding.suspected or finding.reason, curable=finding.curable, cures=finding.cures)
     return Observed(
         uid=node.uid,
         pool=pool.name,

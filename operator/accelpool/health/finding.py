@@ -71,7 +71,7 @@ class Finding:
     @property
     def remedies(self) -> tuple[Step, ...]:
         """The steps that can cure it, whatever the node's peers show."""
-        if not self.curable:
+        if not self.curable or self.suspected:
             return ()
         return self.reason.remedies if self.cures is None else self.cures
 

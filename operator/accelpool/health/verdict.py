@@ -118,7 +118,7 @@ def _cause(context: NodeContext, faults: list[Finding]) -> Finding:
         fault = replace(fault, evidence=f"{fault.evidence} (not read: {'; '.join(inspection.gaps)})")
     if too_early := starting(context, fault):
         evidence = f"{too_early}. If this lasts, suspect {fault.reason}: {fault.evidence}"
-        return Finding(Reason.STARTING, evidence, curable=fault.curable, suspected=fault.reason)
+        return Finding(Reason.STARTING, evidence, curable=fault.curable, cures=fault.cures, suspected=fault.reason)
     return fault
 
 

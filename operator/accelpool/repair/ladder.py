@@ -40,7 +40,8 @@ def lasting_remedies(repair: NodeRepair) -> tuple[Step, ...] | None:
 
     def cures(step: Step, symptom: Symptom) -> bool:
         given_a_peer = step.replaces_machine and symptom.reason.witnessed and roster.has_healthy_peer(verdict)
-        return symptom.curable and (step in symptom.reason.remedies or given_a_peer)
+        its_own = symptom.reason.remedies if symptom.cures is None else symptom.cures
+        return symptom.curable and (step in its_own or given_a_peer)
 
     recent = [symptom for symptom in earlier if (symptom.ended or now) > now - repair.grace]
     return tuple(step for step in remedies if all(cures(step, symptom) for symptom in recent))

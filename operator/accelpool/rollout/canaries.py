@@ -13,9 +13,9 @@ from accelpool.api.reasons import Reason, State
 from accelpool.api.spec import PluginSettings
 from accelpool.facts.objects import DaemonSet
 from accelpool.health.verdict import Verdict
-from accelpool.placement.installed import Canary, Halt, RolloutRecord, revision
-from accelpool.rollout.awaiting import awaiting_template
-from accelpool.rollout.context import RolloutContext, is_current
+from accelpool.placement.installed import Canary, RolloutRecord, revision
+from accelpool.rollout.aftermath import Aftermath, halted
+from accelpool.rollout.context import RolloutContext, is_current, pod_revision, pod_uid
 from accelpool.safety.removal import DeletePluginPod, Removal, WithdrawPlugin
 
 
@@ -30,25 +30,15 @@ class _Result(Enum):
     PASSED = auto()
 
 
-def halted(record: RolloutRecord, message: str, resume: str) -> RolloutRecord:
-    batch = {node: canary.previous_pool for node, canary in (record.trials or {}).items()}
-    halt = Halt(revision=revision(record.target), message=message, resume=resume, nodes=batch)
-    return record.but(trials=None, halt=halt)
-
-
-def _pod_uid(verdict: Verdict) -> str:
-    return verdict.supply.ours.pod.uid if verdict.supply.ours else ""
-
-
-def _revision(verdict: Verdict) -> str:
-    return verdict.supply.ours.pod.revision if verdict.supply.ours else ""
-
-
 @dataclass(frozen=True)
 class Canaries:
     """The rollout of the target in `context.record`, which is what the API server has stored."""
 
     context: RolloutContext
+
+    @property
+    def aftermath(self) -> Aftermath:
+        return Aftermath(self.context)
 
     @cached_property
     def target(self) -> str:
@@ -62,12 +52,12 @@ class Canaries:
 
     def _is_outdated(self, verdict: Verdict) -> bool:
         label = verdict.node.labels.get(names.PLUGIN_LABEL)
-        running = _revision(verdict)
+        running = pod_revision(verdict)
         return label is not None and not is_current(label, running, verdict.pool, self.target, self.context.cluster)
 
     def _is_dark_from_earlier_target(self, verdict: Verdict) -> bool:
         record = self.context.record
-        untried = verdict.node.name in (record.trials or ()) and _revision(verdict) != revision(record.good)
+        untried = verdict.node.name in (record.trials or ()) and pod_revision(verdict) != revision(record.good)
         return untried and not verdict.count.allocatable
 
     def _replacement(self, verdict: Verdict, *, undoing: bool = False) -> Removal | None:
@@ -104,7 +94,7 @@ class Canaries:
 
     def _result(self, verdict: Verdict | None, canary: Canary) -> _Result:
         now, deadline = self.context.now, self.context.deadline
-        if verdict and _pod_uid(verdict) == canary.old_pod and self._is_outdated(verdict):
+        if verdict and pod_uid(verdict) == canary.old_pod and self._is_outdated(verdict):
             # That is no failure of the new settings. It is chosen afresh before half of its time has gone.
             still_due = now < canary.began + deadline / 2 and self._replacement(verdict)
             return _Result.NOT_REPLACED_YET if still_due else _Result.DROPPED
@@ -131,17 +121,9 @@ class Canaries:
                 proven += 1
             elif result is not _Result.DROPPED:
                 canaries[name] = canary.but(worked=result is _Result.WORKING or None)
-            elif verdict and _pod_uid(verdict) == canary.old_pod and self._is_dark_from_earlier_target(verdict):
+            elif verdict and pod_uid(verdict) == canary.old_pod and self._is_dark_from_earlier_target(verdict):
                 stranded[name] = canary.old_pod
         return record.but(trials=canaries or None, proven=proven, stranded=stranded or None)
-
-    def _less_rescued(self, record: RolloutRecord) -> RolloutRecord:
-        def is_still_dark(name: str, pod: str) -> bool:
-            verdict = self.context.roster.members.get(name)
-            return verdict is not None and _pod_uid(verdict) == pod and not verdict.count.allocatable
-
-        left = {name: pod for name, pod in (record.stranded or {}).items() if is_still_dark(name, pod)}
-        return record.but(stranded=left or None)
 
     def _next_batch(self, proven: int) -> dict[str, Canary]:
         candidates = [verdict for verdict in self._replaceable if verdict.reason.sound]
@@ -157,7 +139,7 @@ class Canaries:
             label = verdict.node.labels[names.PLUGIN_LABEL]
             batch[verdict.node.name] = Canary(
                 uid=verdict.node.uid,
-                old_pod=_pod_uid(verdict),
+                old_pod=pod_uid(verdict),
                 began=self.context.now,
                 healthy=verdict.state is State.HEALTHY,
                 previous_pool=label if label != verdict.pool.name else None,
@@ -168,46 +150,17 @@ class Canaries:
         """Where no working node could try the settings first, a node that is Degraded with them is the canary."""
         roster = self.context.roster
         for name, verdict in sorted(roster.notable.items()):
-            if _revision(verdict) == self.target and verdict.state is State.DEGRADED and not verdict.count.allocatable:
+            if (
+                pod_revision(verdict) == self.target
+                and verdict.state is State.DEGRADED
+                and not verdict.count.allocatable
+            ):
                 canary = Canary(uid=verdict.node.uid, old_pod="", began=self.context.now, healthy=False)
                 return {} if any(map(self._works, roster)) else {name: canary}
         return {}
 
     def _seen_to_work(self) -> bool:
         return any(self._works(verdict) and self._has_held(verdict) for verdict in self.context.roster)
-
-    def _less_returned(self, halt: Halt) -> Halt:
-        """A node is owed its earlier pool's plugin only once. After that, a handover may take that plugin away."""
-
-        def is_back(name: str, previous: str | None) -> bool:
-            node = self.context.cluster.nodes.get(name)
-            return node is not None and node.labels.get(names.PLUGIN_LABEL) == previous
-
-        return halt.but(nodes={name: None if is_back(name, pool) else pool for name, pool in halt.nodes.items()})
-
-    def _is_coming_back(self, verdict: Verdict, previous: str | None) -> bool:
-        if previous and self.context.cluster.own_daemonset(previous):
-            return True
-        ours, is_dark = verdict.supply.ours, names.PLUGIN_LABEL in verdict.node.labels and not verdict.count.allocatable
-        return is_dark and (not ours or self.context.now < ours.pod.created + self.context.deadline)
-
-    def is_undoing(self) -> bool:
-        """Whether a node on which the settings failed has yet to get its earlier plugin back, or to start it."""
-        halt, members = self.context.record.halt, self.context.roster.members
-        batch = ((members[name], pool) for name, pool in (halt.nodes if halt else {}).items() if name in members)
-        return bool(self.failed_nodes()) or any(self._is_coming_back(verdict, pool) for verdict, pool in batch)
-
-    def _is_restoring(self) -> bool:
-        """Whether a node on which the settings failed is still dark, and not yet given up. No trial begins then."""
-        context, halt = self.context, self.context.record.halt
-        batch = (
-            context.roster.members[name] for name in (halt.nodes if halt else ()) if name in context.roster.members
-        )
-        return any(not each.count.allocatable and context.now < each.since + 2 * context.deadline for each in batch)
-
-    def template_must_stay(self) -> bool:
-        """Whether new settings, or another try at halted ones, have to wait."""
-        return self._is_restoring() or bool(awaiting_template(self.context))
 
     def could_move_on_to(self, successor: DaemonSet) -> bool:
         """Whether every node in mid-trial could be given that template at once.
@@ -218,34 +171,17 @@ class Canaries:
         context = self.context
         afterwards = Canaries(replace(context, daemonset=successor))
         batch = ((context.member(name, each.uid), each) for name, each in (context.record.trials or {}).items())
-        replaced = (verdict for verdict, canary in batch if verdict and _pod_uid(verdict) not in ("", canary.old_pod))
+        replaced = (verdict for verdict, canary in batch if verdict and pod_uid(verdict) not in ("", canary.old_pod))
         return all(map(afterwards._replacement, replaced))
-
-    def _never_restored(self, halt: Halt) -> dict[str, Canary]:
-        """The first batch after a halt ends: the nodes that still run the failed settings, and advertise nothing.
-
-        As canaries they are left alone by repair, which would otherwise take them for broken.
-        """
-        return {
-            verdict.node.name: Canary(
-                uid=verdict.node.uid,
-                old_pod=_pod_uid(verdict),
-                began=round(self.context.now, 3),
-                healthy=self.context.roster.count(State.HEALTHY) > 0,
-                previous_pool=halt.nodes.get(verdict.node.name),
-            )
-            for verdict in self.failed_nodes()
-            if not verdict.count.allocatable
-        }
 
     def advance(self, record: RolloutRecord, *, may_start: bool) -> RolloutRecord:
         """The record after judging the present batch and, if `may_start`, choosing the next."""
-        record = self._less_rescued(record)
+        record = self.aftermath.less_rescued(record)
         if record.halt:
             resumed = may_start and self.context.pool.resume not in ("", record.halt.resume)
-            if resumed and not self.template_must_stay():
-                return record.but(halt=None, proven=0, trials=self._never_restored(record.halt) or None)
-            return record.but(halt=self._less_returned(record.halt))
+            if resumed and not self.aftermath.template_must_stay():
+                return record.but(halt=None, proven=0, trials=self.aftermath.never_restored(record.halt) or None)
+            return record.but(halt=self.aftermath.less_returned(record.halt))
         record = self._judged(record)
         if record.halt or record.trials or not may_start or not self.context.template_is(self.target):
             return record
@@ -262,38 +198,16 @@ class Canaries:
         """Nodes in the middle of a trial go first with the new settings too, so that no further node is put at risk."""
         record, members, now = self.context.record, self.context.roster.members, round(self.context.now, 3)
         if record.halt:
-            canaries = self._never_restored(record.halt)
+            canaries = self.aftermath.never_restored(record.halt)
         else:
             canaries = {
-                name: canary.but(began=now, old_pod=_pod_uid(members[name]) or canary.old_pod, worked=None)
+                name: canary.but(began=now, old_pod=pod_uid(members[name]) or canary.old_pod, worked=None)
                 for name, canary in (record.trials or {}).items()
                 if name in members
             }
         went_as_far_as_it_could = not (record.trials or record.halt) and (record.proven or self._seen_to_work())
         good = record.target if went_as_far_as_it_could else record.good
         return record.but(good=good, target=wanted, proven=0, halt=None, trials=canaries or None)
-
-    def failed_nodes(self) -> list[Verdict]:
-        """After a halt, those that should have the last good settings back.
-
-        They are the batch that failed, and any node that is dark with the failed settings, or that joined in some
-        trial and has never worked. One that goes dark with older settings has a fault of its own.
-        """
-        record, roster = self.context.record, self.context.roster
-        if not (halt := record.halt) or halt.revision == revision(record.good):
-            return []
-
-        def is_dark_from_a_trial(verdict: Verdict) -> bool:
-            return not verdict.count.allocatable and (_revision(verdict) == halt.revision or verdict.never_advertised)
-
-        suspects = (roster.members[name] for name in sorted({*halt.nodes, *roster.notable}) if name in roster.members)
-        return [
-            verdict
-            for verdict in suspects
-            if _revision(verdict) not in ("", revision(record.good))
-            and verdict.node.labels.get(names.PLUGIN_LABEL) == verdict.pool.name
-            and (verdict.node.name in halt.nodes or is_dark_from_a_trial(verdict))
-        ]
 
     def _followers(self) -> list[Verdict]:
         """Nodes that are not sound. Their own faults must not halt the rollout, so they are never canaries."""
@@ -311,7 +225,9 @@ class Canaries:
         if not self.context.template_is(revision(record.current)):
             return []
         if record.halt:
-            return list(filter(None, (self._replacement(verdict, undoing=True) for verdict in self.failed_nodes())))
+            return list(
+                filter(None, (self._replacement(verdict, undoing=True) for verdict in self.aftermath.failed_nodes()))
+            )
         if not may_start:
             return []
         chosen = [verdict for verdict in self._replaceable if verdict.node.name in (record.trials or ())]
@@ -322,7 +238,7 @@ class Canaries:
         context = self.context
         for name, canary in (context.record.trials or {}).items():
             verdict = context.member(name, canary.uid)
-            replaced = not verdict or _pod_uid(verdict) != canary.old_pod or not self._is_outdated(verdict)
+            replaced = not verdict or pod_uid(verdict) != canary.old_pod or not self._is_outdated(verdict)
             if replaced and context.now < canary.began + 2 * (context.deadline + context.grace):
                 return True
         return False

@@ -23,6 +23,14 @@ def is_current(label: str, running: str, pool: Pool, target: str, cluster: Clust
     return label not in cluster.pools and running == target
 
 
+def pod_uid(verdict: Verdict) -> str:
+    return verdict.supply.ours.pod.uid if verdict.supply.ours else ""
+
+
+def pod_revision(verdict: Verdict) -> str:
+    return verdict.supply.ours.pod.revision if verdict.supply.ours else ""
+
+
 @dataclass(frozen=True)
 class RolloutContext:
     pool: Pool

@@ -156,7 +156,9 @@ class _Planner:
         return parse_daemonset({"metadata": metadata, "spec": spec})
 
     def _may_retarget(self, canaries: Canaries) -> bool:
-        return not canaries.template_must_stay() and canaries.could_move_on_to(self._daemonset_with(self.wanted))
+        return not canaries.aftermath.template_must_stay() and canaries.could_move_on_to(
+            self._daemonset_with(self.wanted)
+        )
 
     def _is_one_way(self, record: RolloutRecord) -> bool:
         if record.good == record.target:
@@ -169,7 +171,7 @@ class _Planner:
         pool, stored, recovering = self.pool, context.record, self._is_recovering(context)
         record = canaries.advance(stored, may_start=on_target)
         # Nodes that a failed trial has left without a plugin come first, so that no second batch loses its own too.
-        undoing = canaries.is_undoing() or (record.halt is not None and stored.halt is None)
+        undoing = canaries.aftermath.is_undoing() or (record.halt is not None and stored.halt is None)
         record = Handovers(context).advance(record, may_start=not pool.spec.dry_run and not undoing)
         # Once the pool is gone, only the record says what becomes of its plugin. So Retain must always reach it.
         if not pool.spec.dry_run or pool.spec.plugin.deletion_policy == "Retain":
@@ -187,7 +189,7 @@ class _Planner:
         moving = {*(record.trials or ()), *(planned.trials or ()), *(record.handovers or ()), *owed}
         moving.update(record.stranded or ())
         moving.update(self._labelled() if record.recreated else ())
-        moving.update(verdict.node.name for verdict in canaries.failed_nodes())
+        moving.update(verdict.node.name for verdict in canaries.aftermath.failed_nodes())
         for name, previous in (record.halt.nodes if record.halt else {}).items():
             verdict = self.roster.members.get(name)
             label = verdict.node.labels.get(names.PLUGIN_LABEL) if verdict else previous

@@ -7,7 +7,7 @@ from accelpool.facts.pod import Pod
 from accelpool.placement.installed import Installed, RolloutRecord, installed, revision
 from accelpool.placement.supply import retained_label
 from accelpool.rollout import handover
-from accelpool.rollout.canaries import halted
+from accelpool.rollout.aftermath import halted
 from accelpool.safety.removal import DeletePluginPod, Removal, WithdrawPlugin
 from accelpool.vendors import is_accelerator
 

@@ -42,7 +42,6 @@ class Rule:
     path: str = ""  # a regular expression, searched for in the path
     times: int | None = None
     when: Callable[[Call], object] | None = None
-    skip: int = 0  # matching calls to let by first
     code: int = 500
     hook: Hook | None = None
     hits: int = 0
@@ -68,9 +67,6 @@ class Rule:
     def take(self, call: Call) -> bool:
         """Counts the call, and says whether the rule fires on it."""
         if self.hits == self.times or not self.matches(call):
-            return False
-        if self.skip:
-            self.skip -= 1
             return False
         self.hits += 1
         return True

@@ -28,11 +28,13 @@ class MachineApis(Controller):
 
     def adopt(self, machine: Machine) -> None:
         kind, api_version = MACHINE_KINDS[machine.spec.home]
-        name, group = f"{machine.name}-{machine.uid[:5]}", api_version.partition("/")[0]
+        name, group = f"{machine.spec.group}-{machine.name.replace('-', '')}", api_version.partition("/")[0]
         self.api.create(machine_apis.machine_manifest(api_version, name, machine.provider_id) | {"kind": kind})
         reference = machine_apis.node_reference(api_version, machine.name, machine.uid)
         self.api.patch_status(kind, name, reference, machine_apis.NAMESPACES[group])
-        self.api.patch("Node", machine.name, {"metadata": {"annotations": machine_apis.node_annotation(group, name)}})
+        owner = {f"{group}/owner-name": machine.spec.group} if group == machine_apis.CLUSTER_API else {}
+        annotations = machine_apis.node_annotation(group, name) | owner
+        self.api.patch("Node", machine.name, {"metadata": {"annotations": annotations}})
         self.machines[name] = machine
 
     def reconcile(self) -> None:

@@ -78,6 +78,31 @@ def test_our_plugin_is_not_wanted_where_the_operators_will_come_once_the_driver_
     assert (verdict.supply.wanted, verdict.supply.elsewhere) == (False, "the AMD GPU Operator")
 
 
+def test_the_operator_is_not_awaited_on_a_node_that_its_own_selector_leaves_out():
+    theirs = daemonset(main=PLUGIN)
+    theirs["spec"]["selector"] = {"matchLabels": {"daemonset-name": "team-a"}}
+    theirs["spec"]["template"]["spec"]["nodeSelector"] = {"team": "a"}
+    assert verdict_of(pool(vendor="AMD", plugin={"mode": "Managed"}), amd(labels={"team": "b"}), theirs).supply.wanted
+
+
+@pytest.mark.parametrize(
+    ("product", "gpus", "resources", "reason"),
+    [
+        ("AMD_Instinct_MI308X", 8, {CPX: 32}, "AllAdvertised"),
+        ("AMD_Instinct_MI308X", 8, {CPX: 28}, "DevicesMissing"),
+        ("AMD_Instinct_MI300X", 8, {CPX: 32}, "DevicesMissing"),
+        ("AMD_Instinct_MI300A", 4, {CPX: 12, SPX: 2}, "AllAdvertised"),
+        ("", 8, {CPX: 32}, "AllAdvertised"),
+        ("", 4, {CPX: 24}, "AllAdvertised"),
+        ("", 8, {CPX: 56}, "DevicesMissing"),
+    ],
+)
+def test_the_size_of_cpx_depends_on_the_model(product, gpus, resources, reason):
+    metal = node(instance_type="rack", resources=resources, labels={"amd.com/gpu.product-name": product})
+    stated = pool(vendor="AMD", expected={"byInstanceType": {"rack": gpus}})
+    assert verdict_of(stated, metal, *plugin(main=PLUGIN)).reason == reason
+
+
 def test_the_labeller_is_no_plugin():
     labeller = container("amdgpu-lb-cntr", "docker.io/rocm/k8s-device-plugin:labeller-1.31.0.9")
     assert verdict_of(amd(), *plugin(main=labeller)).reason == "PluginNotInstalled"

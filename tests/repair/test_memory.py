@@ -2,13 +2,14 @@
 
 import pytest
 
+from sandbox.nodes.devices import Plugin
 from sandbox.simulation.clock import HOUR, MINUTE
 from sandbox.simulation.machine import TAKES
 from sandbox.simulation.pool import GRACE, RESTART_DEADLINE, STARTUP_GRACE
 from sandbox.simulation.replica import NAMESPACE
 from tests.rollout.test_settings import SLICED, patching
 from tests.rollout.test_under_a_job import CONFIG_FILE, MOUNT, VOLUME, store_config
-from tests.simulation.scenarios import DRAIN, EVERY_STEP, SOON, Fleet, Repairs
+from tests.simulation.scenarios import DRAIN, EVERY_STEP, SOON, Fleet, Repairs, Scenario
 
 AGENT = "AcceleratedHardwareReady"
 
@@ -196,3 +197,22 @@ def test_a_node_whose_two_causes_both_need_a_reboot_is_not_recycled_when_one_giv
     world.place(node, gpus=1)
     world.run(GRACE + 2 * DRAIN)
     assert world.done() == ["Cordon", "Evict", "Reboot"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [({"amd.com/gpu": 8}, {"amd.com/gpu": 1}), ({"amd.com/cpx_nps4": 8}, {"amd.com/spx_nps1": 1})],
+    ids=["single", "mixed"],
+)
+def test_new_partitions_are_no_fault_on_an_amd_machine_with_no_known_count(monkeypatch, before, after):
+    layouts = [before]
+    monkeypatch.setattr("sandbox.nodes.plugins._start_amd", lambda *_: Plugin("AMD", layouts[-1]))
+    world = Scenario()
+    world.add_pool(vendor="AMD", remediation={"steps": EVERY_STEP})
+    node = world.add(instance_type="unlisted", labels={"feature.node.kubernetes.io/amd-gpu": "true"})
+    node.hardware.vendor = "AMD"
+    world.run(6 * GRACE)
+    layouts.append(after)
+    world.api.delete("Pod", node.plugin_pods[0]["metadata"]["name"], NAMESPACE)
+    world.run(10 * MINUTE)
+    assert (world.done(), node.reason) == ([], "ExpectedCountUnknown")

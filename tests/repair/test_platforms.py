@@ -146,3 +146,23 @@ def test_a_count_for_all_members_claims_no_node_with_another_vendors_hardware():
     world.add_pool("gaudi", vendor="Other", resource="habana.ai/gaudi", nodeSelector=selector, expected={"devices": 8})
     world.run(5 * MINUTE)
     assert world.done() == [] and {node.labels["accelpool.io/pool"] for node in world.machines} == {"gpu"}
+
+
+def test_the_catalogs_gpus_are_not_expected_of_their_makers_other_resources():
+    world = Scenario()
+    world.add_pool("nics", vendor="Other", resource="nvidia.com/hostdev", remediation={"steps": ["Cordon", "Reboot"]})
+    with_nics, without = world.add(resources={"nvidia.com/hostdev": "2"}), world.add()
+    world.run(10 * MINUTE)
+    assert (world.done(), with_nics.reason) == ([], "ExpectedCountUnknown")
+    assert "accelpool.io/pool" not in without.labels
+
+
+@pytest.mark.parametrize("home", ["cluster api", "openshift"])
+def test_a_healthy_node_of_another_machine_set_does_not_show_that_replacements_work(home):
+    world = Repairs(steps=["Cordon", "Recycle"], maxFailedReplacements=1, **PROVIDERS[home])
+    world.successor = {"fault": "lost"}
+    world.add(home=home, group="zone-b", fault="lost")
+    world.run_until(lambda: world.guards() == ["ReplacementsFailing"])
+    world.add(home=home, group="zone-a", age=0)
+    world.run(5 * MINUTE)
+    assert (world.done().count("Recycle"), world.guards()) == (1, ["ReplacementsFailing"])

@@ -203,3 +203,15 @@ def test_a_test_that_breaks_after_it_has_passed_costs_one_machine_and_not_each_s
     world.run(30 * MINUTE)
     assert [step for step in world.done() if step in ("Reboot", "Recycle")] == ["Reboot", "Recycle"]
     assert world.guards() == ["ReplacementsFailing"] and "Check the test" in world.machines[-1].message
+
+
+def test_two_nodes_that_have_failed_do_not_each_wait_for_the_other():
+    world = with_test("Join", healthy=0, steps=["Cordon"], maxConcurrent=2, maxUnhealthy="100%")
+    for fault in (None, "bad memory", None, "bad memory"):
+        world.add(age=0, taints=[TAINT], fault=fault, cured_by="reboot")
+        world.run(STARTUP_GRACE + 2 * GRACE)
+    world.operator.planning_takes = 0.1
+    world.pool.edit(remediation={"steps": ["Cordon", "Reboot"]})
+    world.run(GRACE + DRAIN)
+    assert world.done().count("Reboot") == 1
+    world.run_until(lambda: world.done().count("Uncordon") == 2)

@@ -490,3 +490,18 @@ def test_a_pool_for_a_second_resource_does_not_take_a_node_from_its_gpu_pool():
     fleet.run(GRACE)
     assert (fleet.done(), node.advertised) == ([], (8, 8))
     assert "It loses 1 node to pool gpu" in efa.condition("Ready")["message"]
+
+
+def test_a_dark_canary_whose_kubelet_flaps_does_not_hold_up_an_edit_for_ever():
+    fleet = Fleet(2)
+    flapping, sound = fleet.machines
+    fleet.roll_out(NEW)
+    flapping.breaks("dark")
+    fleet.run_until(lambda: fleet.state == "RolloutHalted")
+    fleet.pool.edit(plugin={"image": NEWER})
+    for _ in range(6):
+        flapping.set_ready(False)
+        fleet.run(SOON)
+        flapping.set_ready(True)
+        fleet.run(RESTART_DEADLINE)
+    assert NEWER in sound.images

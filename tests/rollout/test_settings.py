@@ -191,3 +191,24 @@ def test_a_mirror_that_lacks_the_images_costs_one_node_its_plugin_however_often_
     lacking.clear()
     fleet.pool.edit(plugin={"image": "registry.example/plugin:d"})
     fleet.run_until(lambda: fleet.running() == ["mirror.example/plugin:d"] * 3)
+
+
+def test_a_corrected_mirror_reaches_the_pods_that_cannot_pull_and_no_others(monkeypatch):
+    fleet, tagged = Fleet(1), PodRun._tagged
+
+    def is_tagged(run, word):
+        return tagged(run, word) or (word == "missing" and run.container["image"].startswith("typo.example/"))
+
+    def use_mirror(registry):
+        options = fleet.operator.options
+        fleet.operator.options = replace(options, installation=replace(options.installation, registry=registry))
+        fleet.skip(1)
+        fleet.run(2 * GRACE)
+
+    monkeypatch.setattr(PodRun, "_tagged", is_tagged)
+    use_mirror("typo.example")
+    new = fleet.add(age=0)
+    fleet.run(6 * GRACE)
+    assert (new.reason, fleet.done()) == ("PluginImagePullFailed", [])
+    use_mirror("mirror.example")
+    assert (new.reason, fleet.running()) == ("AllAdvertised", [OLD, "mirror.example/plugin:old"])

@@ -185,3 +185,15 @@ def test_a_node_that_goes_dark_with_older_settings_during_a_halt_is_left_to_repa
     busy.breaks("dark")
     fleet.run(4 * GRACE)
     assert fleet.done(busy) == ["Cordon"]
+
+
+def test_an_edit_waits_while_a_busy_node_may_get_our_plugin_back_from_a_rival():
+    fleet = Fleet(1)
+    fleet.pool.edit(remediation={"steps": ["RestartPlugin"]})
+    fleet.place(node := fleet.machines[0], gpus=8)
+    fleet.api.create(workloads.device_plugin("rival"))
+    fleet.run_until(lambda: "RestartPlugin" in fleet.done())
+    fleet.api.delete("DaemonSet", "rival", "kube-system")
+    fleet.pool.edit(plugin={"nvidia": {"config": SLICED}})
+    fleet.run(10 * GRACE)
+    assert node.advertised == (8, 8)

@@ -2,6 +2,7 @@
 
 from accelpool.api.text import clip
 from accelpool.facts.base import Body, part
+from accelpool.facts.footprint import Footprint, footprint
 from accelpool.facts.objects import DaemonSet
 from accelpool.facts.pod import Pod
 from accelpool.kube.client import Client
@@ -24,21 +25,21 @@ def _next_pod(daemonset: Body, node: str) -> Body:
     }
 
 
-async def pod_refusal(client: Client, daemonset: DaemonSet, node: str) -> str:
-    """Why the DaemonSet could not create a pod for this node, if it could not."""
+async def try_next_pod(client: Client, daemonset: DaemonSet, node: str) -> Footprint | str:
+    """What the DaemonSet's next pod on this node would need, once admitted; or why it could not be created."""
     namespace = daemonset.namespace
     body = await client.find(path("apps/v1", "daemonsets", daemonset.name, namespace=namespace))
     if not body or body["metadata"]["uid"] != daemonset.uid or body["metadata"].get("deletionTimestamp"):
         return "the DaemonSet has been deleted"
     pod = _next_pod(body, node)
     try:
-        await client.create(path("v1", "pods", namespace=namespace), pod, dry_run=True)
+        admitted = await client.create(path("v1", "pods", namespace=namespace), pod, dry_run=True)
     except KubeError as error:
         if error.retryable:
             raise
         # The refusal begins with the pod's random name, which would make each one look new.
         return str(error).partition(" is forbidden: ")[2] or str(error)
-    return ""
+    return footprint(admitted["spec"])
 
 
 async def eviction_refusal(client: Client, pod: Pod, *, dry_run: bool) -> str:

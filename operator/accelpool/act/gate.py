@@ -13,15 +13,18 @@ from accelpool.act.providers.base import Provider, failure
 from accelpool.api import names
 from accelpool.api.reasons import Guard
 from accelpool.api.text import listed, quote
+from accelpool.facts.footprint import exceeds
+from accelpool.facts.objects import DaemonSet
 from accelpool.facts.pod import Pod
 from accelpool.health.verdict import Verdict
 from accelpool.kube.errors import FencedError, KubeError
 from accelpool.kube.paths import path
+from accelpool.observe.inspection import read_pods
 from accelpool.observe.observer import Observer
 from accelpool.repair.context import Obstacle
 from accelpool.safety.removal import DeletePluginPod, DisruptMachine, EvictPods, Removal, WithdrawPlugin, covers
-from accelpool.safety.rules import must_come_back, needs_current_pods, objection
-from accelpool.safety.workload import uses_accelerator
+from accelpool.safety.rules import must_come_back, needs_current_pods, objection, pod_making_room
+from accelpool.safety.workload import uses_accelerator, why_busy
 
 
 class BlockedError(Exception):
@@ -91,15 +94,27 @@ class Gate:
         """Returns whether the provider is at work on the machine already."""
         name = removal.node.name
         for daemonset in must_come_back(removal, self._judge.verdict(name)):
-            if refusal := await dry_runs.pod_refusal(self._client, daemonset, name):
-                why = f"DaemonSet {daemonset.key} could not create its next pod: {quote(refusal)}"
-                raise BlockedError(Guard.PLUGIN_CANNOT_RETURN, why)
+            await self._rehearse_pod(removal, daemonset)
         under_way = await _checked(provider, before_drain=isinstance(removal, EvictPods)) if provider else False
         if isinstance(removal, EvictPods):
             answers = [await dry_runs.eviction_refusal(self._client, pod, dry_run=True) for pod in removal.pods]
             if refusals := list(filter(None, answers)):
                 raise BlockedError(Guard.DRAIN_BLOCKED, listed(refusals, 20))
         return under_way
+
+    async def _rehearse_pod(self, removal: Removal, daemonset: DaemonSet) -> None:
+        """Admission can refuse the next pod. It can also make it larger than its template, as a LimitRange does."""
+        node, subject = removal.node, f"DaemonSet {daemonset.key}"
+        needs = await dry_runs.try_next_pod(self._client, daemonset, node.name)
+        if isinstance(needs, str):
+            raise BlockedError(Guard.PLUGIN_CANNOT_RETURN, f"{subject} could not create its next pod: {quote(needs)}")
+        leaving = pod_making_room(removal, daemonset, self._judge.verdict(node.name))
+        if not leaving or not exceeds(needs, leaving.footprint):
+            return
+        pods = await read_pods(self._observer, node.name, consistent=True)
+        if busy := why_busy(node, replace(self._observer.cluster, probes={node.name: pods})):
+            why = f"as admitted, the next pod of {subject} needs more room and could preempt a job, and {busy}"
+            raise BlockedError(Guard.PLUGIN_CANNOT_RETURN, why)
 
     async def _confirmed(self, planned: Removal, errand: Errand, *, last: bool) -> Removal | None:
         """Only the `last` read before the removal need be a consistent one, which can cost a scan of every pod."""

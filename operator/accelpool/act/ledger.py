@@ -24,7 +24,8 @@ class Ledgers:
         """False if the limits leave no room after all: another node's claim may have come first."""
         async with self._locks[pool.name]:
             guards = Guards(pool, roster, self._cluster, self._observer.clock.now())
-            slot = Slot(entry.uid, entry.step, entry.group, entry.attempt)
+            tested = roster.members.get(entry.node) if entry.for_test else None
+            slot = Slot(entry.uid, entry.step, entry.group, entry.attempt, roster.last_pass(tested) if tested else None)
             if guards.budget(slot) or guards.concurrency(slot):
                 return False
             await self._store(pool.name, guards.ledger.claim(entry))

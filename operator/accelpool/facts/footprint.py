@@ -34,6 +34,7 @@ def _shared(needs: Footprint) -> Footprint:
 
 def footprint(spec: Body) -> Footprint:
     containers, needs = (*part(spec, "initContainers"), *part(spec, "containers")), _resources(spec)
+    needs += _requests({"resources": {"requests": part(spec, "overhead")}})
     for port in (port for container in containers for port in part(container, "ports")):
         if number := port.get("hostPort") or (spec.get("hostNetwork") and port.get("containerPort")):
             needs[f"port {number}/{port.get('protocol') or 'TCP'}"] = 1

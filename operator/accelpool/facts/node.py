@@ -17,7 +17,9 @@ KURED_REBOOTING = "weave.works/kured-reboot-in-progress"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 CLUSTER_API_MACHINE = "cluster.x-k8s.io/machine"
 OPENSHIFT_MACHINE = "machine.openshift.io/machine"
+_CLUSTER_API_OWNER = "cluster.x-k8s.io/owner-name"
 _KEPT_ANNOTATIONS = (
+    _CLUSTER_API_OWNER,
     CLUSTER_API_MACHINE,
     OPENSHIFT_MACHINE,
     names.REPAIR_ANNOTATION,
@@ -140,8 +142,11 @@ class Node(Fact):
 
     @property
     def node_group(self) -> str:
-        """What would make its replacement. Without a label for that, nodes of one type are taken as one group."""
-        return next((self.labels[key] for key in _GROUP_LABELS if key in self.labels), self.instance_type)
+        """What would make its replacement. Where nothing says, nodes of one type are taken as one group."""
+        labelled = next((self.labels[key] for key in _GROUP_LABELS if key in self.labels), "")
+        # OpenShift names a Machine after its MachineSet, with a random ending.
+        of_openshift = self.annotations.get(OPENSHIFT_MACHINE, "").rpartition("/")[2].rpartition("-")[0]
+        return labelled or (self.annotations.get(_CLUSTER_API_OWNER) or of_openshift)[-63:] or self.instance_type
 
     @property
     def auto_mode(self) -> bool:

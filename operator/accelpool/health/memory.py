@@ -106,7 +106,8 @@ def _sharing(context: NodeContext) -> str:
 
 def _knows_sharing(context: NodeContext) -> bool:
     ours, vendor = context.supply.ours, context.vendor
-    return bool(ours and (ours.pod.sharing or not vendor.can_share)) or context.count.resource == vendor.dra_driver
+    settings_show_it = ours and not vendor.split_on_machine and (ours.pod.sharing or not vendor.can_share)
+    return bool(settings_show_it) or context.count.resource == vendor.dra_driver
 
 
 def _peak(context: NodeContext, kept: Peak | None) -> Peak | None:

@@ -63,6 +63,7 @@ class Halt(Model):
     message: str
     resume: str = ""
     """The pool's resume annotation at the time."""
+    at: Moment | None = None
     nodes: dict[str, str | None]
     """The batch that failed, each with the pool whose plugin it came from, if not this one's."""
 

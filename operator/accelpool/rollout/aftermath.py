@@ -13,9 +13,9 @@ from accelpool.rollout.awaiting import awaiting_template
 from accelpool.rollout.context import RolloutContext, pod_revision, pod_uid
 
 
-def halted(record: RolloutRecord, message: str, resume: str) -> RolloutRecord:
+def halted(record: RolloutRecord, message: str, resume: str, now: float | None = None) -> RolloutRecord:
     batch = {node: canary.previous_pool for node, canary in (record.trials or {}).items()}
-    halt = Halt(revision=revision(record.target), message=message, resume=resume, nodes=batch)
+    halt = Halt(revision=revision(record.target), message=message, resume=resume, nodes=batch, at=now)
     return record.but(trials=None, halt=halt)
 
 
@@ -62,10 +62,11 @@ class Aftermath:
     def _is_restoring(self) -> bool:
         """Whether a node on which the settings failed is still dark, and not yet given up. No trial begins then."""
         context, halt = self.context, self.context.record.halt
-        batch = (
-            context.roster.members[name] for name in (halt.nodes if halt else ()) if name in context.roster.members
-        )
-        return any(not each.count.allocatable and context.now < each.since + 2 * context.deadline for each in batch)
+        if not halt:
+            return False
+        batch = filter(None, map(context.roster.members.get, halt.nodes))
+        dark_since = (halt.at or verdict.since for verdict in batch if not verdict.count.allocatable)
+        return any(context.now < since + 2 * context.deadline for since in dark_since)
 
     def template_must_stay(self) -> bool:
         """Whether new settings, or another try at halted ones, have to wait."""

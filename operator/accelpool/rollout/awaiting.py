@@ -49,4 +49,6 @@ def _may_come_back(context: RolloutContext) -> Iterator[str]:
 
 def awaiting_template(context: RolloutContext) -> list[str]:
     between = (verdict.node.name for verdict in context.roster if _is_between_pods(verdict, context))
-    return sorted({*between, *_may_come_back(context)})
+    record = context.record
+    giving_way = (*(record.handovers or ()), *(record.handover_halt.nodes if record.handover_halt else ()))
+    return sorted({*between, *giving_way, *_may_come_back(context)})

@@ -109,14 +109,14 @@ class Canaries:
 
     def _judged(self, record: RolloutRecord) -> RolloutRecord:
         canaries, proven, image, resume = {}, record.proven, record.target.image, self.context.pool.resume
-        stranded = dict(record.stranded or {})
+        stranded, now = dict(record.stranded or {}), self.context.now
         for name, canary in (record.trials or {}).items():
             verdict = self.context.member(name, canary.uid)
             result = self._result(verdict, canary)
             if result is _Result.LEFT:
-                return halted(record, f"node {name} left before it had been seen to work with {image}", resume)
+                return halted(record, f"node {name} left before it had been seen to work with {image}", resume, now)
             if result is _Result.FAILED and verdict:
-                return halted(record, f"node {name} did not come back with {image}: {verdict.finding}", resume)
+                return halted(record, f"node {name} did not come back with {image}: {verdict.finding}", resume, now)
             if result is _Result.PASSED:
                 proven += 1
             elif result is not _Result.DROPPED:
@@ -219,19 +219,29 @@ class Canaries:
             return []
         return [verdict for verdict in unsound if not verdict.count.allocatable]  # They have nothing to lose.
 
+    def _stuck_on_old_registry(self) -> list[Verdict]:
+        """A mirror is no part of the settings, so no rollout brings a corrected one to the pods that cannot pull."""
+        daemonset, trials = self.context.daemonset, self.context.record.trials or ()
+
+        def is_stuck(verdict: Verdict) -> bool:
+            if verdict.reason is not Reason.PLUGIN_IMAGE_PULL_FAILED or not (ours := verdict.supply.ours):
+                return False
+            has_these_settings = (ours.pod.owner_uid, ours.pod.revision) == (daemonset.uid, daemonset.revision)
+            return has_these_settings and ours.pod.template_generation not in ("", daemonset.template_generation)
+
+        return [each for name, each in self.context.roster.notable.items() if is_stuck(each) and name not in trials]
+
     def removals(self, *, may_start: bool, settled: bool) -> list[Removal]:
         """`settled` says that no change to the record is waiting to be stored."""
         record = self.context.record
         if not self.context.template_is(revision(record.current)):
             return []
-        if record.halt:
-            return list(
-                filter(None, (self._replacement(verdict, undoing=True) for verdict in self.aftermath.failed_nodes()))
-            )
-        if not may_start:
-            return []
-        chosen = [verdict for verdict in self._replaceable if verdict.node.name in (record.trials or ())]
-        return list(filter(None, map(self._replacement, chosen + (self._followers() if settled else []))))
+        chosen = self._stuck_on_old_registry() if may_start and settled else []
+        if may_start and not record.halt:
+            chosen += [verdict for verdict in self._replaceable if verdict.node.name in (record.trials or ())]
+            chosen += self._followers() if settled else []
+        restores = (self._replacement(verdict, undoing=True) for verdict in self.aftermath.failed_nodes())
+        return list(filter(None, (*map(self._replacement, chosen), *restores)))
 
     def is_being_tried(self) -> bool:
         """Whether some node runs settings that may yet fail. It ends even if the record cannot be moved on."""

@@ -89,6 +89,14 @@ def must_come_back(removal: Removal, verdict: Verdict | None) -> list[DaemonSet]
     return [daemonset for daemonset in needed if daemonset]
 
 
+def pod_making_room(removal: Removal, successor: DaemonSet, verdict: Verdict | None) -> Pod | None:
+    """The pod whose place on the node the successor's next pod would take, if any."""
+    if isinstance(removal, DeletePluginPod):
+        return removal.pod
+    ours = verdict.supply.ours if verdict and isinstance(removal, WithdrawPlugin) else None
+    return ours.pod if ours and successor.pool else None
+
+
 def _no_successor(removal: DeletePluginPod | WithdrawPlugin) -> str:
     node = removal.node
     if isinstance(removal, DeletePluginPod) and not (removal.successor and removal.successor.scheduling.selects(node)):

@@ -24,12 +24,15 @@ from accelpool.vendors.base import (
     image_name,
     runs_as_we_wrote_it,
 )
+from accelpool.vendors.catalog import look_up
 from accelpool.vendors.counting import Count, Expectation, compare, compare_resource
 
 GPU = "amd.com/gpu"
 _PARTITIONS = re.compile(r"amd\.com/([sdtqc]px)_nps\d")
 _PARTITION_LABEL = "amd.com/gpu.compute-memory-partition"
 _PER_GPU = {"spx": 1, "dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
+_OTHER_CPX = {"MI300A": 6, "MI308X": 4}
+_LATE_LABELS = ("kmm.node.kubernetes.io/", "feature.node.kubernetes.io/", "amd.com/", "beta.amd.com/")
 _NFD_LABELS = ("feature.node.kubernetes.io/amd-gpu", "feature.node.kubernetes.io/amd-vgpu")
 _TAINTS = {
     "amd-dcm": Reason.RECONFIGURING,
@@ -81,13 +84,28 @@ def _by_mode(node: Node, has: Expectation, modes: dict[str, int]) -> Count:
     capacity, allocatable = sum(capacities.values()), sum(node.allocatable.get(name, 0) for name in capacities)
     if len(capacities) == 1:
         [name] = capacities
-        whole = has.devices and has.devices <= 4 and _fits_all(capacity, has.devices) and capacity % modes[name]
-        is_mi300a = "MI300A" in node.labels.get("amd.com/gpu.product-name", "") or (has.devices, capacity) == (4, 24)
-        each = 6 if modes[name] == 8 and (whole or is_mi300a) else modes[name]
-        return _in_gpus(compare(name, capacity, allocatable, has, each), each, has)
+        return _in_gpus(compare(name, capacity, allocatable, has, modes[name]), modes[name], has)
     usable = gpus({name: node.allocatable.get(name, 0) for name in capacities})
     in_gpus = compare("amd.com/*", math.ceil(gpus(capacities)), math.floor(usable), has, 1)
+    live = sum(amount for name, amount in capacities.items() if node.allocatable.get(name))
+    in_gpus = replace(in_gpus, may_be_leftover=not has.devices and 0 < live == allocatable < capacity)
     return in_gpus.noting(in_gpus.note or "counted in whole GPUs, as they are partitioned in several ways")
+
+
+def _cpx_sizes(node: Node) -> tuple[int, ...]:
+    """How many partitions one of its GPUs may give in CPX, which is one for each compute die."""
+    product = node.labels.get("amd.com/gpu.product-name", "")
+    if known := tuple(size for model, size in _OTHER_CPX.items() if model in product):
+        return known
+    return (_PER_GPU["cpx"],) if product or look_up(node.instance_type) else (_PER_GPU["cpx"], *_OTHER_CPX.values())
+
+
+def _by_likeliest_model(node: Node, has: Expectation, modes: dict[str, str]) -> Count:
+    """Where the model is not known, one that explains the whole count is taken."""
+    whole = {GPU: 1} if node.allocatable.get(GPU) else {}
+    sizes = (_PER_GPU | {"cpx": cpx} for cpx in _cpx_sizes(node))
+    counts = [_by_mode(node, has, {name: size[mode] for name, mode in modes.items()} | whole) for size in sizes]
+    return min(counts, key=lambda count: (count.capacity != count.expected, count.short))
 
 
 class Amd(Vendor):
@@ -98,7 +116,7 @@ class Amd(Vendor):
     image = "docker.io/rocm/k8s-device-plugin:1.31.0.9"
     driver_check = "ls /sys/class/kfd"
     dra_driver = "gpu.amd.com"
-    can_share = True
+    can_share = split_on_machine = True
     advice = Advice(
         operator="the AMD GPU Operator",
         operator_idle="Check that its DeviceConfig selects the node, and that the driver has been loaded there",
@@ -166,17 +184,22 @@ class Amd(Vendor):
 
     def operator_serves(self, node: Node, cluster: Cluster) -> bool:
         """Its plugin's DaemonSet selects a node only once the driver is loaded, which can take many minutes."""
-        return any(map(self.is_operators, cluster.daemonsets))
+
+        def will_select(daemonset: DaemonSet) -> bool:
+            asked = daemonset.scheduling.node_selector.items()
+            return all(key.startswith(_LATE_LABELS) or node.labels.get(key) == value for key, value in asked)
+
+        return any(self.is_operators(daemonset) and will_select(daemonset) for daemonset in cluster.daemonsets)
 
     def exemption(self, node: Node) -> tuple[Reason, str] | None:
         return next(((_TAINTS[taint.key], f"taint {taint.key}") for taint in node.taints if taint.key in _TAINTS), None)
 
     def count(self, node: Node, has: Expectation, sharing: str) -> Count:
         named = {name: _PARTITIONS.fullmatch(name) for name, amount in sorted(node.capacity.items()) if amount}
-        modes = {name: _PER_GPU[match[1]] for name, match in named.items() if match}
+        modes = {name: match[1] for name, match in named.items() if match}
         if not modes or (node.allocatable.get(GPU) and not any(map(node.allocatable.get, modes))):
             return _under_one_name(node, has)
-        return _by_mode(node, has, modes | ({GPU: 1} if node.allocatable.get(GPU) else {}))
+        return _by_likeliest_model(node, has, modes)
 
     def replicas(self, node: Node, sharing: str) -> int:
         return _PER_GPU.get(node.labels.get(_PARTITION_LABEL, "").partition("_")[0], 1)

@@ -197,6 +197,8 @@ class Vendor(ABC):
     """The node label that the operator's plugin DaemonSet selects."""
     can_share: bool = False
     """Whether its plugin's settings can change the names or the number of the devices that it advertises."""
+    split_on_machine: bool = False
+    """Whether the units that each device gives are set on the machine, so that no plugin's settings show them."""
     advice: Advice = Advice()
     chain: tuple[Link, ...] = ()
     """In the order in which they start."""

@@ -10,6 +10,7 @@ from accelpool.vendors.base import NEVER, Recipe, Vendor
 from accelpool.vendors.counting import Count, Expectation, compare_resource
 
 TPU = "google.com/tpu"
+_MAKE_ONLY_ACCELERATORS = ("habana", "qualcomm")
 # A maker's other plugins, and its storage driver, carry its name too.
 _OTHER_DEVICES = re.compile("csi|sriov|rdma|efa|network|kubevirt|qat|sgx|nvidia|neuron|rocm")
 
@@ -30,7 +31,9 @@ class Other(Vendor):
     def __init__(self, resource: str) -> None:
         domain, _, self._device = resource.lower().partition("/")
         self._makers_words = domain.split(".")[:-1] or [domain]
-        self.resource, self.maker = resource, self._makers_words[-1]
+        # The catalog counts a maker's accelerators. Some makers have other resources too, such as nvidia.com/hostdev.
+        is_in_catalog = resource == TPU or self._makers_words[-1] in _MAKE_ONLY_ACCELERATORS
+        self.resource, self.maker = resource, self._makers_words[-1] if is_in_catalog else resource
 
     @property
     def title(self) -> str:

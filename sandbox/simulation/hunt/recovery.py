@@ -52,6 +52,8 @@ def a_broken_node_has_a_step_or_a_guard(truth: Truth, pool: Json | None, scene: 
     explained = explained or (machine.reason == "Starting" and scene.world.now < truth.guard_named_at + GRACE)
     is_dark_from_a_trial = not machine.works and machine.images[-1:] != machine.images[:1]
     explained = explained or (is_dark_from_a_trial and "replace its pod once the node is idle" in machine.message)
+    # Of two plugins that share differently, nothing shows whose count the Node has.
+    explained = explained or (machine.reason == "CountUnexplained" and len(machine.plugin_pods) > 1)
     if "Cordon" in pool["spec"]["remediation"]["steps"] and not explained:
         yield "it is broken and open to jobs, and no guard is named"
 

@@ -108,8 +108,12 @@ class Referee:
 
     def _look(self) -> None:
         for machine in self._world.machines:
+            self._truth(machine).update(self._world.now)
+        self._end_outages()
+
+    def _end_outages(self) -> None:
+        for machine in self._world.machines:
             truth = self._truth(machine)
-            truth.update(self._world.now)
             if truth.outage and machine.works and self._world.now > truth.outage.began + 2:
                 self._outage_ended(truth, truth.outage)
 
@@ -138,6 +142,7 @@ class Referee:
 
     def _outage_began(self, truth: Truth) -> None:
         machine, pool = truth.machine, truth.machine.labels.get(_POOL_LABEL, "")
+        self._end_outages()  # Another machine may have come back since the last look.
         if truth.outage or not machine.works or machine.broken or truth.rejections(self._world.now):
             return
         in_batch = not truth.failed_twice and "RestartPlugin" not in self._asked_of(machine).values()

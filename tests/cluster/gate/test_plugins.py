@@ -41,15 +41,34 @@ def test_a_change_of_sharing_waits_for_each_node_to_be_idle_while_repairs_go_on(
     busy.wait_advertised(16)
 
 
-def test_a_plugin_that_needs_more_room_preempts_no_job(cluster):
-    pool, (node,) = served(cluster, ["full"])
+def job_that_fills_the_node(cluster):
     limits = {"nvidia.com/gpu": "8", "cpu": "47900m"}
     container = {"name": "main", "image": "registry.example/app:1", "resources": {"limits": limits}}
     cluster.api.create(
         {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "job"}, "spec": {"containers": [container]}}
     )
     wait_for(lambda: cluster.api.get("Pod", "job")["status"]["phase"] == "Running")
-    job, heavy = cluster.api.get("Pod", "job"), {"handler": "nvidia", "overhead": {"podFixed": {"cpu": "250m"}}}
+    return cluster.api.get("Pod", "job")
+
+
+def test_a_plugin_that_admission_would_make_larger_preempts_no_job(cluster):
+    pool, (node,) = served(cluster, ["full"])
+    job, limits = job_that_fills_the_node(cluster), [{"type": "Container", "defaultRequest": {"cpu": "250m"}}]
+    defaults = {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "defaults"}, "spec": {"limits": limits}}
+    cluster.api.create(defaults, NAMESPACE)
+    try:
+        pool.edit(plugin={"image": NEW})
+        assert "could preempt a job" in pool.wait_condition("PluginReady", "False", "PluginRejected")
+        assert undisturbed(cluster, job) and node.plugin_image_history == [OLD]
+        node.finish_pod(job)
+        wait_until_equal(lambda: node.plugin_image_history, [OLD, NEW])
+    finally:
+        cluster.api.delete("LimitRange", "defaults", NAMESPACE)
+
+
+def test_a_plugin_that_needs_more_room_preempts_no_job(cluster):
+    pool, (node,) = served(cluster, ["full"])
+    job, heavy = job_that_fills_the_node(cluster), {"handler": "nvidia", "overhead": {"podFixed": {"cpu": "250m"}}}
     cluster.api.create({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "heavy"}, **heavy})
 
     pool.edit(plugin={"runtimeClassName": "heavy"})

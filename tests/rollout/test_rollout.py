@@ -423,7 +423,7 @@ def test_a_busy_canary_that_is_dark_gets_the_next_target_before_any_other_node()
 def test_a_node_that_went_back_to_its_old_pools_plugin_is_handed_over_once():
     fleet = Fleet(3)
     fleet.add_pool("above", priority=9, plugin={"image": OLD})
-    fleet.run(GRACE + SOON)
+    fleet.run_until(lambda: len(fleet.done()) == 2)
     fleet.api.create(workloads.dra_driver("dra"))
     fleet.run(8 * GRACE)
     assert sorted(len(fleet.done(node)) for node in fleet.machines) == [1, 2, 2]
@@ -505,3 +505,11 @@ def test_a_dark_canary_whose_kubelet_flaps_does_not_hold_up_an_edit_for_ever():
         flapping.set_ready(True)
         fleet.run(RESTART_DEADLINE)
     assert NEWER in sound.images
+
+
+def test_a_node_is_not_moved_between_pools_while_a_driver_that_does_not_work_would_take_its_place():
+    fleet = Fleet(1)
+    fleet.api.create(workloads.dra_driver("dra", "registry.example/k8s-dra-driver-gpu:missing"))
+    fleet.add_pool("other", priority=5, plugin={"image": NEW})
+    fleet.run(6 * GRACE)
+    assert (fleet.done(), fleet.machines[0].advertised) == ([], (8, 8))

@@ -13,7 +13,7 @@ from accelpool.api.reasons import Reason, State
 from accelpool.api.spec import PluginSettings
 from accelpool.facts.objects import DaemonSet
 from accelpool.health.verdict import Verdict
-from accelpool.placement.installed import Canary, RolloutRecord, revision
+from accelpool.placement.installed import Canary, RolloutRecord, owed_labels, revision
 from accelpool.rollout.aftermath import Aftermath, halted
 from accelpool.rollout.context import RolloutContext, is_current, pod_revision, pod_uid
 from accelpool.safety.removal import DeletePluginPod, Removal, WithdrawPlugin
@@ -66,6 +66,8 @@ class Canaries:
         label = node.labels.get(names.PLUGIN_LABEL, "")
         removal: Removal | None = None
         if label != verdict.pool.name:
+            if verdict.supply.others or node.name in owed_labels(self.context.cluster):
+                return None  # Without its label it would be left to someone else's plugin, or get the old label back.
             removal = WithdrawPlugin(node, daemonset, fallback=self.context.cluster.own_daemonset(label))
         elif ours := verdict.supply.ours:
             undoing = undoing or self._is_dark_from_earlier_target(verdict)

@@ -105,7 +105,8 @@ def _by_likeliest_model(node: Node, has: Expectation, modes: dict[str, str]) -> 
     whole = {GPU: 1} if node.allocatable.get(GPU) else {}
     sizes = (_PER_GPU | {"cpx": cpx} for cpx in _cpx_sizes(node))
     counts = [_by_mode(node, has, {name: size[mode] for name, mode in modes.items()} | whole) for size in sizes]
-    return min(counts, key=lambda count: (count.capacity != count.expected, count.short))
+    fitting = (count for count in counts if count.capacity == count.expected)
+    return min(fitting, key=lambda count: count.short, default=counts[0])
 
 
 class Amd(Vendor):

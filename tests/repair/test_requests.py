@@ -261,3 +261,13 @@ def test_a_plugin_that_loses_the_race_at_a_requested_boot_is_restarted():
     node.breaks("dark", "restart")
     world.run(DEADLINE + 6 * GRACE)
     assert world.done() == ["Cordon", "Reboot", "RestartPlugin", "Uncordon"]
+
+
+def test_a_request_that_has_not_been_taken_up_says_so_when_the_pool_is_paused():
+    world, node = settled()
+    world.pool.edit(remediation={"maxConcurrent": 2})  # Nothing starts for a grace after an edit.
+    request = world.ask(node, "Reboot")
+    world.run(SOON)
+    world.pool.edit(dryRun=True)
+    world.run(SOON)
+    assert "dryRun" in request.status["message"]

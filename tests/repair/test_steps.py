@@ -346,3 +346,10 @@ def test_a_relapse_gets_a_cheaper_step_that_was_never_tried_and_says_which_it_pa
     assert world.done() == ["Cordon", "Reboot", "Uncordon", "RestartPlugin", "Cordon", "Recycle"]
     world.run(1)
     assert any("Reboot is passed over, as the node has relapsed" in line for line in world.operator.log)
+
+
+def test_a_nodes_first_step_passes_the_gate_at_the_first_try():
+    world = Repairs()
+    world.add(fault="lost")
+    world.run_until(lambda: world.done() == ["RestartPlugin"])
+    assert sum(": Evidence: " in line for line in world.operator.log) == 1

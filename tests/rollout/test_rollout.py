@@ -513,3 +513,23 @@ def test_a_node_is_not_moved_between_pools_while_a_driver_that_does_not_work_wou
     fleet.add_pool("other", priority=5, plugin={"image": NEW})
     fleet.run(6 * GRACE)
     assert (fleet.done(), fleet.machines[0].advertised) == ([], (8, 8))
+
+
+def test_a_node_that_has_left_its_pool_keeps_the_plugin_when_the_daemonset_is_deleted_and_made_again():
+    fleet = Fleet(0)
+    fleet.pool.edit(nodeSelector={"matchLabels": {"team": "a"}})
+    _, left = (fleet.add(labels={"team": "a"}) for _ in range(2))
+    fleet.run(2 * GRACE)
+    left.label("team", "b")
+    fleet.run(SOON)
+    fleet.api.delete("DaemonSet", "accelpool-gpu", NAMESPACE)
+    fleet.run(GRACE)
+    assert (fleet.done(), left.advertised) == ([], (8, 8))
+
+
+def test_a_moved_node_does_not_pass_its_trial_on_the_pod_that_it_is_about_to_lose():
+    fleet = Fleet(2)
+    fleet.server.admission.append(policies.refuse("Pod", "delete"))
+    fleet.add_pool("other", priority=5, plugin={"image": OLD})
+    fleet.run(GRACE + SOON)
+    assert fleet.done() == ["Withdraw"]

@@ -78,7 +78,8 @@ class _StepErrand(Errand):
         before = read_record(verdict.node)
         record = take.record if isinstance(take.removal, EvictPods) else take.record.with_attempt(self.attempt)
         await self._steps.nodes.write(verdict.node, {}, Write(record))
-        self._record_before = before if isinstance(before, RepairRecord) else None
+        # Without that time, the planner would take the new annotation for one that is due to be removed.
+        self._record_before = before.but(forget=record.forget) if isinstance(before, RepairRecord) else None
         await self._steps.keep_evidence(verdict.node.name)
         return True
 

@@ -149,6 +149,13 @@ def copied_record(pool: str, cluster: Cluster) -> tuple[RolloutRecord | None, st
     return _read(copy.data.get(COPY_KEY, "")) if copy else (None, "")
 
 
+def is_being_recreated(name: str, cluster: Cluster) -> bool:
+    """Whether the pool's DaemonSet has been deleted by someone, and is about to be made again as it was."""
+    pool = cluster.pools.get(name)
+    is_live = pool is not None and pool.manages_plugin and not pool.spec.dry_run
+    return is_live and not installed(name, cluster) and copied_record(name, cluster)[0] is not None
+
+
 def owed_labels(cluster: Cluster) -> dict[str, str]:
     """The plugin label that a failed handover took from each node. It gets that back, whatever pool it is in now."""
     owed: dict[str, str] = {}

@@ -11,7 +11,7 @@ from accelpool.api.pool import Pool
 from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
 from accelpool.facts.objects import DaemonSet
-from accelpool.placement.installed import installed, owed_labels
+from accelpool.placement.installed import installed, is_being_recreated, owed_labels
 from accelpool.placement.plugins import Plugin, needs_idle_node, plugins_on
 from accelpool.placement.supplier import UNSEEN, Supplier, SupplierKind, dra_slices, other_suppliers
 from accelpool.vendors import plugin_container, vendor_of
@@ -118,7 +118,7 @@ def retained_label(node: Node, cluster: Cluster) -> str | None:
     """The label of a node that no Managed pool wants: the deletionPolicy of the pool that set it decides."""
     current = node.labels.get(names.PLUGIN_LABEL) or owed_labels(cluster).get(node.name) or ""
     held = installed(current, cluster)
-    return current if held and not held.goes_with_pool(cluster) else None
+    return current if (held and not held.goes_with_pool(cluster)) or is_being_recreated(current, cluster) else None
 
 
 def _rival(node: Node, vendor: Vendor, seen: Supply, cluster: Cluster) -> Supplier | None:
@@ -144,7 +144,7 @@ def _label_to_keep(node: Node, pool: Pool, rival: Supplier | None, cluster: Clus
     if not pool.manages_plugin:
         return retained_label(node, cluster)
     # Where another pool's plugin runs, it is the rollout that moves the node.
-    return current if ours or current == pool.name else None
+    return current if ours or current == pool.name or is_being_recreated(current, cluster) else None
 
 
 def _is_one_way(node: Node, pool: Pool, ours: tuple[Plugin, ...], cluster: Cluster) -> bool:

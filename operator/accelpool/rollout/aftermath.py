@@ -50,8 +50,11 @@ class Aftermath:
     def _is_coming_back(self, verdict: Verdict, previous: str | None) -> bool:
         if previous and self.context.cluster.own_daemonset(previous):
             return True
-        ours, is_dark = verdict.supply.ours, names.PLUGIN_LABEL in verdict.node.labels and not verdict.count.allocatable
-        return is_dark and (not ours or self.context.now < ours.pod.created + self.context.deadline)
+        if names.PLUGIN_LABEL not in verdict.node.labels:
+            return False
+        # A count may be the last pod's, or a DRA driver's.
+        time_to_start = self.context.grace if verdict.count.allocatable else self.context.deadline
+        return not (ours := verdict.supply.ours) or self.context.now < ours.pod.created + time_to_start
 
     def is_undoing(self) -> bool:
         """Whether a node on which the settings failed has yet to get its earlier plugin back, or to start it."""

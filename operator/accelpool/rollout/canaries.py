@@ -13,7 +13,7 @@ from accelpool.api.reasons import Reason, State
 from accelpool.api.spec import PluginSettings
 from accelpool.facts.objects import DaemonSet
 from accelpool.health.verdict import Verdict
-from accelpool.placement.installed import Canary, RolloutRecord, owed_labels, revision
+from accelpool.placement.installed import Canary, RolloutRecord, is_being_recreated, owed_labels, revision
 from accelpool.rollout.aftermath import Aftermath, halted
 from accelpool.rollout.context import RolloutContext, is_current, pod_revision, pod_uid
 from accelpool.safety.removal import DeletePluginPod, Removal, WithdrawPlugin
@@ -62,13 +62,15 @@ class Canaries:
 
     def _replacement(self, verdict: Verdict, *, undoing: bool = False) -> Removal | None:
         """What would give the node the DaemonSet's present template, if that is allowed now."""
-        node, daemonset = verdict.node, self.context.daemonset
+        node, daemonset, cluster = verdict.node, self.context.daemonset, self.context.cluster
         label = node.labels.get(names.PLUGIN_LABEL, "")
         removal: Removal | None = None
         if label != verdict.pool.name:
-            if verdict.supply.others or node.name in owed_labels(self.context.cluster):
+            if verdict.supply.others or node.name in owed_labels(cluster):
                 return None  # Without its label it would be left to someone else's plugin, or get the old label back.
-            removal = WithdrawPlugin(node, daemonset, fallback=self.context.cluster.own_daemonset(label))
+            if is_being_recreated(label, cluster):
+                return None  # There is no way back just now.
+            removal = WithdrawPlugin(node, daemonset, fallback=cluster.own_daemonset(label))
         elif ours := verdict.supply.ours:
             undoing = undoing or self._is_dark_from_earlier_target(verdict)
             removal = DeletePluginPod(node, ours.pod, daemonset, undoing)
@@ -86,6 +88,8 @@ class Canaries:
         plugin = verdict.supply.ours
         if not plugin or plugin.pod.revision != self.target or plugin.running_since is None:
             return False
+        if names.PLUGIN_LABEL not in verdict.node.labels:
+            return False  # That is the pod of the pool which it is leaving, and it is about to go.
         if must_be_healthy:
             return verdict.state is State.HEALTHY
         return verdict.node.ready and verdict.count.allocatable > 0

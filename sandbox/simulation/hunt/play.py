@@ -43,7 +43,7 @@ def _calm_down(scene: Scene, referee: Referee) -> list[Foul]:
     while not referee.fouls and world.now < began + _LONGEST_CALM:
         world.run(GRACE)
         effects = (effect.at for effect in world.effects if effect.what != "SelfTest")  # Those go on for ever.
-        last = max(began, world.now - world.operator.uptime, *effects)
+        last = max(began, world.now - world.operator.uptime, *effects, *(machine.joined for machine in world.machines))
         if world.now > last + (_STUCK_AFTER if referee.judge_recovery() else _STILL_FOR):
             break
     return referee.fouls or referee.judge_recovery()

@@ -91,7 +91,7 @@ class HistoryReconciler:
 
     def _inputs(self, name: str) -> object:
         node, view, cluster = self._cluster.nodes.get(name), self._view(name), self._cluster
-        said = (view.verdict.cause, view.decision.note, view.decision.doing) if view else None
+        said = view and (view.verdict.cause, view.verdict.pool.generation, view.decision.note, view.decision.doing)
         versions = [repair.version for repair in cluster.repairs.of(name)]
         return node, said, cluster.probes.get(name), cluster.test_pods.of(name), versions
 

@@ -16,19 +16,24 @@ def _is_left_alone(truth: Truth, pool: Json | None) -> bool:
     return not pool or pool["spec"]["dryRun"] or truth.is_marked(DO_NOT_REPAIR, ANOTHER_REPAIRER, "accelpool.io/ignore")
 
 
+def _restore_waits_for_later_work(truth: Truth) -> bool:
+    """What was tried on an idle node may not be undone beside work that came afterwards."""
+    became_busy = truth.outage is not None and truth.is_busy and not truth.outage.was_busy
+    return became_busy and "replace its pod once the node is idle" in truth.machine.message
+
+
 def a_sound_node_is_back_in_service(truth: Truth, pool: Json | None, scene: Scene) -> Iterator[str]:
     machine = truth.machine
     held = truth.is_marked(DO_NOT_REPAIR, ANOTHER_REPAIRER) or "only a reboot or kubectl uncordon" in machine.message
     held = held or "uncordon it" in machine.message  # It has mended by itself, which only a reboot would show.
     held = held or (machine.reason == "SelfTestFailed" and truth.failed_twice)
-    is_busy = truth.jobs or truth.is_marked("accelpool.io/busy", "karpenter.sh/do-not-disrupt")
-    held = held or bool(machine.reason == "Testing" and is_busy)
+    held = held or (machine.reason == "Testing" and truth.is_busy)
     is_asked_for = any(each.machine is machine and each.phase == "Waiting" for each in scene.requests)
     held = held or is_asked_for
     held = held or bool(truth.rejections(scene.world.now))
     if machine.works and not machine.broken and machine.cordoned_by == "accelpool" and not held:
         yield "it works, and is still cordoned"
-    if truth.outage and not truth.outage.excused:
+    if truth.outage and not truth.outage.excused and not _restore_waits_for_later_work(truth):
         yield "it has not worked since the operator took its plugin"
 
 
@@ -36,7 +41,7 @@ def a_sound_node_gets_a_plugin(truth: Truth, pool: Json | None, scene: Scene) ->
     machine = truth.machine
     others = scene.world.api.list("DaemonSet", "kube-system")
     may_restart = pool and "RestartPlugin" in pool["spec"]["remediation"]["steps"]
-    if machine.works or truth.faults or others or _is_left_alone(truth, pool):
+    if machine.works or truth.faults or others or _is_left_alone(truth, pool) or _restore_waits_for_later_work(truth):
         return
     if not machine.kubelet.devices.has_dropped_plugin or (may_restart and "uncordoned" not in machine.message):
         yield "it is sound, and offers nothing"

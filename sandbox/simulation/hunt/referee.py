@@ -146,7 +146,7 @@ class Referee:
         if truth.outage or not machine.works or machine.broken or truth.rejections(self._world.now):
             return
         in_batch = not truth.failed_twice and "RestartPlugin" not in self._asked_of(machine).values()
-        truth.outage = Outage(self._world.now, machine.kubelet.devices.units, truth.jobs, pool, in_batch)
+        truth.outage = Outage(self._world.now, machine.kubelet.devices.units, truth.jobs, pool, in_batch, truth.is_busy)
         outages = {each: self._truth(each).outage for each in self._world.machines}
         dark = [each for each, out in outages.items() if out and out.pool == pool and out.in_batch and not out.excused]
         if len(dark) > 1:  # With so few machines, a batch is one.

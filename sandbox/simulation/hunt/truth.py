@@ -36,6 +36,7 @@ class Outage:
     pool: str
     in_batch: bool
     """False for a restart that was asked for, and for a machine that has failed its self-test: no batch holds those."""
+    was_busy: bool
     excused: bool = False
     """Whether something has happened since that the operator could not foresee, and that may keep the plugin away."""
 
@@ -61,6 +62,10 @@ class Truth:
     """What the last pod of our plugin on it asked for."""
     failed_tests: set[str] = field(default_factory=set)
     """The self-test pods that have said that it is broken, rightly or not."""
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.jobs or self.is_marked("accelpool.io/busy", "karpenter.sh/do-not-disrupt"))
 
     def update(self, now: float) -> None:
         machine = self.machine

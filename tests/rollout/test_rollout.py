@@ -533,3 +533,15 @@ def test_a_moved_node_does_not_pass_its_trial_on_the_pod_that_it_is_about_to_los
     fleet.add_pool("other", priority=5, plugin={"image": OLD})
     fleet.run(GRACE + SOON)
     assert fleet.done() == ["Withdraw"]
+
+
+def test_a_node_that_an_earlier_trial_left_dark_is_restored_when_a_later_one_fails():
+    fleet = Fleet(2)
+    first = fleet.machines[0]
+    fleet.roll_out(SILENT)
+    first.label(DO_NOT_REPAIR)
+    fleet.pool.edit(plugin={"image": f"{NEW}-crash"})
+    fleet.run_until(lambda: len(fleet.machines[1].images) == 3)
+    first.label(DO_NOT_REPAIR, None)
+    fleet.run(GRACE)
+    assert (fleet.state, fleet.running()) == ("RolloutHalted", [OLD, OLD])

@@ -26,7 +26,7 @@ class Aftermath:
     def failed_nodes(self) -> list[Verdict]:
         """After a halt, those that should have the last good settings back.
 
-        They are the batch that failed, and any node that is dark with the failed settings, or that joined in some
+        They are the batch that failed, and any node that this trial or an earlier one left dark, or that joined in some
         trial and has never worked. One that goes dark with older settings has a fault of its own.
         """
         record, roster = self.context.record, self.context.roster
@@ -34,9 +34,8 @@ class Aftermath:
             return []
 
         def is_dark_from_a_trial(verdict: Verdict) -> bool:
-            return not verdict.count.allocatable and (
-                pod_revision(verdict) == halt.revision or verdict.never_advertised
-            )
+            was_tried = pod_revision(verdict) == halt.revision or verdict.node.name in (record.stranded or ())
+            return not verdict.count.allocatable and (was_tried or verdict.never_advertised)
 
         suspects = (roster.members[name] for name in sorted({*halt.nodes, *roster.notable}) if name in roster.members)
         return [

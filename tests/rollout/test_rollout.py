@@ -545,3 +545,14 @@ def test_a_node_that_an_earlier_trial_left_dark_is_restored_when_a_later_one_fai
     first.label(DO_NOT_REPAIR, None)
     fleet.run(GRACE)
     assert (fleet.state, fleet.running()) == ("RolloutHalted", [OLD, OLD])
+
+
+def test_no_handover_begins_while_a_deleted_daemonset_is_being_made_again():
+    fleet = Fleet(2)
+    fleet.pool.edit(remediation={"steps": ["RestartPlugin"]})
+    fleet.api.create(workloads.device_plugin("rival"))
+    fleet.run_until(lambda: "RestartPlugin" in fleet.done())
+    fleet.api.delete("DaemonSet", "accelpool-gpu", NAMESPACE)
+    fleet.run(GRACE - SOON)
+    assert fleet.done().count("Withdraw") == 1
+    fleet.run_until(lambda: fleet.done().count("Withdraw") == 2)

@@ -172,7 +172,7 @@ class _Planner:
         record = canaries.advance(stored, may_start=on_target)
         # Nodes that a failed trial has left without a plugin come first, so that no second batch loses its own too.
         undoing = canaries.aftermath.is_undoing() or (record.halt is not None and stored.halt is None)
-        record = Handovers(context).advance(record, may_start=not pool.spec.dry_run and not undoing)
+        record = Handovers(context).advance(record, may_start=not (pool.spec.dry_run or undoing or recovering))
         # Once the pool is gone, only the record says what becomes of its plugin. So Retain must always reach it.
         if not pool.spec.dry_run or pool.spec.plugin.deletion_policy == "Retain":
             record = record.but(deletion_policy=pool.spec.plugin.deletion_policy)

@@ -9,7 +9,7 @@ from sandbox.simulation.hunt.scene import Scene
 from sandbox.simulation.hunt.truth import Truth
 from sandbox.simulation.pool import GRACE
 
-_WAITS = ("waits", "is held back (", "dryRun", "No step is taken", "Someone uncordoned")
+_WAITS = ("waits", "is held back (", "dryRun", "No step is taken", "Someone uncordoned", "is at work on the node")
 
 
 def _is_left_alone(truth: Truth, pool: Json | None) -> bool:

@@ -216,3 +216,17 @@ def test_new_partitions_are_no_fault_on_an_amd_machine_with_no_known_count(monke
     world.api.delete("Pod", node.plugin_pods[0]["metadata"]["name"], NAMESPACE)
     world.run(10 * MINUTE)
     assert (world.done(), node.reason) == ([], "ExpectedCountUnknown")
+
+
+def test_a_new_fault_in_a_condition_that_was_raised_before_the_boot_is_remembered():
+    world = Repairs()
+    node = world.add()
+    node.set_condition(AGENT, "False", "NvidiaXID13Error")
+    world.run(SOON)
+    node.reboot()
+    world.run(TAKES + STARTUP_GRACE + GRACE)
+    node.set_condition(AGENT, "False", "NvidiaXID48Error")
+    world.run(GRACE + SOON)
+    node.set_condition(AGENT, "True", "NvidiaGPUIsReady")
+    world.run(4 * GRACE)
+    assert (world.done(), node.reason) == (["Cordon"], "DeviceFaultReported")

@@ -125,6 +125,25 @@ class Node(Fact):
         return f"{self.boot_id[:64]}/{self.ready}/{self.ready_changed:.0f}"
 
     def as_seen(self, known: Self | None, now: float, *, listed: bool) -> Self:
+        return self._with_new_reasons_dated(known)._with_start_dated(known, now, listed=listed)
+
+    def _with_new_reasons_dated(self, known: Self | None) -> Self:
+        """A condition keeps its time when only its reason changes, so a new fault could pass for an earlier boot's."""
+        if not known or known.boot != self.boot:
+            return self
+        if (known.signals, known.signal_times) == (self.signals, self.signal_times):
+            return self
+        before = {signal.type: (signal, at) for signal, at in zip(known.signals, known.signal_times, strict=True)}
+
+        def dated(signal: Signal, at: float) -> float:
+            earlier, earlier_at = before.get(signal.type, (signal, at))
+            if earlier.status != signal.status:
+                return at
+            return max(at, earlier_at, self.ready_changed if earlier.reason != signal.reason else at)
+
+        return replace(self, signal_times=tuple(map(dated, self.signals, self.signal_times)))
+
+    def _with_start_dated(self, known: Self | None, now: float, *, listed: bool) -> Self:
         stored_boot = self.observed.boot if self.observed else None
         if stored_boot == self.boot:
             return self

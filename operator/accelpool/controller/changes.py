@@ -14,6 +14,7 @@ class Changes:
         self.unplanned: set[str] = set()
         """Nodes that have been judged since the last plans, so that what was decided about them no longer holds."""
         self.pools_of_unplanned: set[str] = set()
+        """Kept apart from `pools`, since a pool that is in there has its own writes held up until it is planned."""
         self._woken, self._planned = asyncio.Event(), asyncio.Event()
         self._alarm: asyncio.TimerHandle | None = None
 

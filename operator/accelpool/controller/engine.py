@@ -43,6 +43,7 @@ class Engine:
         self._plans_due = 0.0
         """By the monotonic clock. Until then, nodes that change are only judged."""
         self._plans_owed = False
+        """Whether the last round only judged, so that another must follow even if nothing more changes."""
         self._leadership = Leadership(lease, self.observer)
         self._inspector = Inspector(self.observer, self.state, self._changes.node_changed)
         shared = Shared(

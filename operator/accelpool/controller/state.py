@@ -141,13 +141,12 @@ class ClusterState:
         return self.decisions.get(verdict.pool.name, {}).get(verdict.node.name)
 
     def forecast(self, verdict: Verdict, now: float) -> Decision | None:
-        """What the next plan is likely to say of a node. It goes by the last plan's limits, so it is only for words."""
+        """What the next plan is likely to say of a node. It goes by the last plan's limits, so it has no action."""
         pool = verdict.pool
         if verdict.node.name not in self.rosters[pool.name].notable:
             return None
-        return replace(
-            plan_repair(verdict, self._guards[pool.name], self.cluster, self._context(pool), now), action=None
-        )
+        decision = plan_repair(verdict, self._guards[pool.name], self.cluster, self._context(pool), now)
+        return replace(decision, action=None)
 
     def decide_as_if(self, verdict: Verdict, record: RepairRecord, now: float) -> Decision | None:
         """What would be decided now for a node that had this record."""

@@ -64,6 +64,7 @@ class Halt(Model):
     resume: str = ""
     """The pool's resume annotation at the time."""
     at: Moment | None = None
+    """When a trial halted. None for a handover, for a deleted pool, and in a record of the first release."""
     nodes: dict[str, str | None]
     """The batch that failed, each with the pool whose plugin it came from, if not this one's."""
 

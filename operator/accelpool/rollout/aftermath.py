@@ -101,6 +101,8 @@ class Aftermath:
         return halt.but(nodes={name: None if is_back(name, pool) else pool for name, pool in halt.nodes.items()})
 
     def less_rescued(self, record: RolloutRecord) -> RolloutRecord:
+        """The record without the stranded nodes that have since left, got another pod, or begun to advertise."""
+
         def is_still_dark(name: str, pod: str) -> bool:
             verdict = self.context.roster.members.get(name)
             return verdict is not None and pod_uid(verdict) == pod and not verdict.count.allocatable

@@ -17,8 +17,6 @@ from sandbox.harness.operators import NAMESPACE
 from sandbox.harness.waiting import wait_for
 from tests.cluster.repairs import NEEDS_POLICIES
 
-TOLD = "The stand-in was told to reboot."
-
 
 def in_a_namespace_of_its_own(spec):
     if not spec.get("hostPID"):
@@ -40,8 +38,24 @@ def confined(cluster, api):
         yield
 
 
+@pytest.fixture
+def requests_end(confined, api, node, pool):
+    """The next scenario gets the same node, which a reboot in flight would keep in this pool."""
+    yield
+
+    def in_flight():
+        return [each for each in api.list("AcceleratorRepair") if "endedAt" not in each.get("status", {})]
+
+    if in_flight():
+        node.reboot()
+        wait_for(lambda: not in_flight(), "the requests to end", PATIENCE)
+    api.request("DELETE", api.path("AcceleratorRepair"))
+    # A node remembers its requests beyond its pool.
+    api.patch("Node", node.name, {"metadata": {"annotations": {"accelpool.io/requests": None}}})
+
+
 @NEEDS_POLICIES
-def test_the_pod_signals_systemd_and_does_nothing_under_another_boot(confined, api, node, pool):
+def test_the_pod_signals_systemd_and_does_nothing_under_another_boot(confined, requests_end, api, node, pool):
     def ask(name, phase):
         """Returns the lines of the pod's log."""
         body = node.read()
@@ -69,9 +83,6 @@ def test_the_pod_signals_systemd_and_does_nothing_under_another_boot(confined, a
 
     namespace, *said = ask("current", "Succeeded")
     assert namespace != os.readlink("/proc/self/ns/pid")
-    assert sorted(said) == ["Asked systemd to reboot.", TOLD]
+    assert said == ["Asked systemd to reboot.", "The stand-in was told to reboot."]
     node.reboot()
     wait_until_back("current")
-    # A node remembers its requests beyond its pool, and the next scenario gets the same node.
-    api.request("DELETE", api.path("AcceleratorRepair"))
-    api.patch("Node", node.name, {"metadata": {"annotations": {"accelpool.io/requests": None}}})

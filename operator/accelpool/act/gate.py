@@ -13,13 +13,13 @@ from accelpool.act.providers.base import Provider, failure
 from accelpool.api import names
 from accelpool.api.reasons import Guard
 from accelpool.api.text import listed, quote
+from accelpool.facts.cluster import Cluster
 from accelpool.facts.footprint import exceeds
 from accelpool.facts.objects import DaemonSet
 from accelpool.facts.pod import Pod
 from accelpool.health.verdict import Verdict
 from accelpool.kube.errors import FencedError, KubeError
 from accelpool.kube.paths import path
-from accelpool.observe.inspection import read_pods
 from accelpool.observe.observer import Observer
 from accelpool.repair.context import Obstacle
 from accelpool.safety.removal import DeletePluginPod, DisruptMachine, EvictPods, Removal, WithdrawPlugin, covers
@@ -40,6 +40,9 @@ class Judge(Protocol):
 
     async def refresh(self, name: str, *, consistent: bool) -> None:
         """Reads the pools, the node and its pods from the API server, and decides everything about it again."""
+
+    async def peek(self, name: str, *, consistent: bool) -> Cluster:
+        """The facts with the node's pods as they are now. Nothing is decided from them."""
 
 
 class Errand:
@@ -111,8 +114,7 @@ class Gate:
         leaving = pod_making_room(removal, daemonset, self._judge.verdict(node.name))
         if not leaving or not exceeds(needs, leaving.footprint):
             return
-        pods = await read_pods(self._observer, node.name, consistent=True)
-        if busy := why_busy(node, replace(self._observer.cluster, probes={node.name: pods})):
+        if busy := why_busy(node, await self._judge.peek(node.name, consistent=True)):
             why = f"as admitted, the next pod of {subject} needs more room and could preempt a job, and {busy}"
             raise BlockedError(Guard.PLUGIN_CANNOT_RETURN, why)
 

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, KeysView
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from accelpool.controller.queue import WorkQueue
 from accelpool.controller.state import ClusterState
-from accelpool.facts.cluster import Cluster
 from accelpool.facts.objects import Event
 from accelpool.health.verdict import Verdict
-from accelpool.observe.inspection import inspect_node, needs_inspection, read_pods, worth_reading
+from accelpool.observe.inspection import inspect_node, needs_inspection, worth_reading
 from accelpool.observe.observer import Observer
 
 _POLLS_PER_SECOND = 10
@@ -109,10 +108,6 @@ class Inspector:
             return None  # It was asked for again while it was being taken.
         await self.inspect(verdict, consistent=False)
         return 0.1
-
-    async def peek(self, verdict: Verdict) -> Cluster:
-        """The facts with the node's pods as they are now, for a node that needs no inspection otherwise."""
-        return replace(self._cluster, probes={verdict.node.name: await read_pods(self._observer, verdict.node.name)})
 
     async def inspect(self, verdict: Verdict, *, consistent: bool) -> None:
         name, began, now = verdict.node.name, self._observer.clock.monotonic(), self._observer.clock.now()

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from accelpool.act.steps import RepairSnapshot
 from accelpool.controller.changes import Changes
@@ -10,10 +10,12 @@ from accelpool.controller.inspector import Inspector
 from accelpool.controller.leadership import Leadership
 from accelpool.controller.recorder import Recorder
 from accelpool.controller.state import ClusterState
+from accelpool.facts.cluster import Cluster
 from accelpool.facts.record import RepairRecord
 from accelpool.health.verdict import Verdict
 from accelpool.kube.errors import FencedError
 from accelpool.observe import kinds
+from accelpool.observe.inspection import read_pods
 from accelpool.observe.observer import Observer
 from accelpool.observe.snapshot import together
 from accelpool.repair.decision import Outcome
@@ -77,6 +79,12 @@ class Shared:
             await self._read(name, consistent=consistent)
         self.changes.node_changed(name)
         await self.decided(name)
+
+    async def peek(self, name: str, *, consistent: bool) -> Cluster:
+        """The facts with the node's pods as they are now, for a node that needs no inspection otherwise."""
+        async with self._scans if consistent else nullcontext():
+            pods = await read_pods(self.observer, name, consistent=consistent)
+        return replace(self.observer.cluster, probes={name: pods})
 
     async def decided(self, name: str) -> None:
         while not self.is_decided(name):

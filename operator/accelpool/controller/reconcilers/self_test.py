@@ -98,7 +98,7 @@ class SelfTestReconciler:
             return self._could_not_run(name, why)
         if no_image:
             return self._could_not_run(name, "The operator was not told its own image; set health.selfTest.image")
-        seen = await shared.inspector.peek(planned)
+        seen = await shared.peek(name, consistent=False)
         shared.require_decided(name)
         verdict, install = shared.verdict(name), self._state.installs.get(pool.name)
         if not verdict or not install or verdict.pool != pool or not self_tests.is_due(verdict, install, shared.now()):

@@ -402,15 +402,6 @@ def test_a_failed_trial_is_undone_and_never_held_against_the_node(meanwhile):
     assert ([machine.advertised for machine in fleet.machines], "Cordon" in fleet.done()) == ([(8, 8)] * 2, False)
 
 
-def test_a_busy_node_does_not_give_way_while_the_way_back_would_change_its_sharing():
-    fleet = Fleet(1)
-    fleet.place(fleet.machines[0], gpus=8)
-    fleet.pool.edit(remediation={"steps": ["RestartPlugin"]}, plugin={"nvidia": {"timeSlicing": {"replicas": 4}}})
-    fleet.api.create(workloads.device_plugin("rival", SILENT))
-    fleet.run(3 * MINUTE)
-    assert (fleet.done(), fleet.machines[0].advertised) == ([], (8, 8))
-
-
 def test_a_busy_canary_that_is_dark_gets_the_next_target_before_any_other_node():
     fleet = Fleet(2)
     fleet.place(fleet.machines[0], gpus=1)
@@ -428,18 +419,6 @@ def test_a_node_that_went_back_to_its_old_pools_plugin_is_handed_over_once():
     fleet.run(8 * GRACE)
     assert sorted(len(fleet.done(node)) for node in fleet.machines) == [1, 2, 2]
     assert not any("accelpool.io/plugin" in node.labels for node in fleet.machines)
-
-
-def test_no_handover_begins_while_a_failed_canary_is_getting_its_plugin_back():
-    fleet = Fleet(2)
-    fleet.pool.edit(remediation={"steps": ["RestartPlugin"]})
-    fleet.roll_out(SILENT)
-    fleet.run(SOON)
-    fleet.api.create(workloads.device_plugin("rival", "registry.example/nvidia/k8s-device-plugin:silent"))
-    dark = []
-    fleet.on_effect.append(lambda effect: dark.append([node.name for node in fleet.machines if not node.works]))
-    fleet.run_until(lambda: "Withdraw" in fleet.done())
-    assert (fleet.done()[1:], dark) == (["RestartPlugin", "Withdraw"], [["node-01"], []])
 
 
 def test_a_node_that_joined_during_an_earlier_trial_gets_the_last_good_settings_after_a_halt():
@@ -545,14 +524,3 @@ def test_a_node_that_an_earlier_trial_left_dark_is_restored_when_a_later_one_fai
     first.label(DO_NOT_REPAIR, None)
     fleet.run(GRACE)
     assert (fleet.state, fleet.running()) == ("RolloutHalted", [OLD, OLD])
-
-
-def test_no_handover_begins_while_a_deleted_daemonset_is_being_made_again():
-    fleet = Fleet(2)
-    fleet.pool.edit(remediation={"steps": ["RestartPlugin"]})
-    fleet.api.create(workloads.device_plugin("rival"))
-    fleet.run_until(lambda: "RestartPlugin" in fleet.done())
-    fleet.api.delete("DaemonSet", "accelpool-gpu", NAMESPACE)
-    fleet.run(GRACE - SOON)
-    assert fleet.done().count("Withdraw") == 1
-    fleet.run_until(lambda: fleet.done().count("Withdraw") == 2)

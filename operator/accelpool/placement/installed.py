@@ -106,8 +106,12 @@ class RolloutRecord(Stored):
 
     @property
     def lasting(self) -> "RolloutRecord":
-        """What must outlive the DaemonSet, and so is copied to a ConfigMap. It does not change with each batch."""
-        return self.but(proven=0, trials=None, stranded=None, handovers=None, handed_over=None, recreated=None)
+        """What must outlive the DaemonSet, and so is copied to a ConfigMap.
+
+        A canary goes with the DaemonSet's pods, and comes back with the good settings. A node that has given way has
+        no pod of ours, and only its handover could bring one back.
+        """
+        return self.but(proven=0, trials=None, stranded=None, handed_over=None, recreated=None)
 
 
 @lru_cache(maxsize=512)

@@ -134,7 +134,7 @@ class _Planner:
             # Every node is about to get a new pod at once, so it must be one that is known to work.
             record = copy.but(target=copy.target if copy.halt else copy.good, recreated=round(self.now, 3))
         message = f"DaemonSet {names.plugin_name(pool.name)} runs {record.current.image}"
-        moving = frozenset(self._labelled() if self.stored else ())
+        moving = frozenset([*self._labelled(), *(record.handovers or ())] if self.stored else ())
         return self._writing(
             Install(PluginState.APPLIED, message, self.ours, record.current.image, moving=moving), record
         )

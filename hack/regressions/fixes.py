@@ -81,4 +81,9 @@ FIXES = {
     "slow-host-plugins": Fix("faults", "placement/supply.py", "return host_plugin_may_start and", "return False and"),
     "room-waits": Fix("jobs rollouts", "placement/plugins.py", " and exceeds(", " and False and exceeds("),
     "edits-wait-between-pods": Fix("jobs rollouts", "rollout/awaiting.py", "{*between, ", "{"),
+    "admitted-room": Fix("admission jobs rollouts", "act/gate.py", "if not leaving or not", "if True or not"),
+    "other-loses-ties": Fix("pools", "placement/membership.py", "pool.spec.vendor is VendorName.OTHER", "False"),
+    "tests-in-doubt": Fix("self_tests", "repair/guards.py", "if slot.last_pass is None:", "if True:"),
+    "groups-are-apart": Fix("faults", "repair/guards.py", " and v.node.node_group == slot.group", ""),
+    "peaks-follow-sharing": Fix("rollouts", "health/memory.py", " or kept.sharing != sharing:", ":"),
 }

@@ -1,6 +1,6 @@
 """Admission that a cluster's owner might install. Add one to `Registry.admission`, and remove it to lift it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from sandbox.controlplane.api import ApiError, Json
 from sandbox.simulation.apiserver.kinds import KINDS
@@ -32,9 +32,9 @@ def pod_security(namespace: str) -> Admission:
     return admit
 
 
-def mutate(kind: str, change: Callable[[Json], object]) -> Admission:
+def mutate(kind: str, change: Callable[[Json], object], verbs: Collection[str] = ("create", "update")) -> Admission:
     def admit(write: Write) -> None:
-        if write.kind == kind and write.verb in ("create", "update") and not write.subresource:
+        if write.kind == kind and write.verb in verbs and not write.subresource:
             change(write.body)
 
     return admit

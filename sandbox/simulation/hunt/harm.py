@@ -2,73 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
-from sandbox.controlplane.api import Json
 from sandbox.nodes.hardware import Fault
+from sandbox.simulation.apiserver.selectors import selects
 from sandbox.simulation.clock import DAY, HOUR, MINUTE
-from sandbox.simulation.hunt.scene import Scene
-from sandbox.simulation.hunt.truth import HEARSAY, Truth, is_job, is_protected
+from sandbox.simulation.hunt.deed import ON_THE_MACHINE, Deed
+from sandbox.simulation.hunt.truth import HEARSAY, POOL_LABEL, is_job, is_protected, rank
 from sandbox.simulation.platforms import STEP_LABELS
-from sandbox.simulation.pool import DEADLINE, GRACE, STARTUP_GRACE
+from sandbox.simulation.pool import GRACE, STARTUP_GRACE
 from sandbox.simulation.providers import DEFINITE
-from sandbox.simulation.world import Effect
 
 DO_NOT_REPAIR = "accelpool.io/do-not-repair"
 ANOTHER_REPAIRER = "dgxc.nvidia.com/nvsentinel-state"
-_MACHINE = ("Reboot", "Recycle")
-_SERVES = {"Cordon": _MACHINE, "Evict": _MACHINE}
-_DISRUPTIVE = ("Evict", *_MACHINE)
-
-
-@dataclass(frozen=True)
-class Deed:
-    """An effect, and all that was true at the time. A Job's reboot or recycle is judged when the Job is created."""
-
-    effect: Effect
-    truth: Truth
-    pool: Json | None
-    """The pool whose label the machine has."""
-    earlier: list["Deed"]
-    scene: Scene
-    boots: int
-    """How often the machine had booted."""
-    said: str
-    """Its condition's message."""
-    asked: dict[str, str]
-    """The steps that requests stood for on this boot of the machine, by the request's name."""
-
-    @property
-    def on_request(self) -> bool:
-        return bool(set(self.asked.values()) & set(_SERVES.get(self.effect.what, (self.effect.what,))))
-
-    @property
-    def is_under_way(self) -> bool:
-        """A step gives up its slot at its deadline."""
-        machine = self.truth.machine
-        if self.scene.world.now > self.effect.at + DEADLINE - 1:
-            return False
-        going = machine.terminating or (machine.rebooting and machine.kubelet.boots == self.boots)
-        return going and not machine.removed and not self.was_called_off
-
-    @property
-    def was_called_off(self) -> bool:
-        """Whether it was a Job that has not run."""
-        done = (effect for effect in self.scene.world.effects if effect.machine is self.truth.machine)
-        return not any(effect.what == self.effect.what and effect.at >= self.effect.at for effect in done)
-
-    @property
-    def policy(self) -> Json:
-        policy: Json = self.pool["spec"]["remediation"] if self.pool else {"steps": []}
-        return policy
-
-    def before(self, *what: str) -> list["Deed"]:
-        """Those that were done to the same machine."""
-        return [deed for deed in self.earlier if deed.truth is self.truth and deed.effect.what in what]
-
-    def in_pool(self, *what: str) -> list["Deed"]:
-        uid = self.pool["metadata"]["uid"] if self.pool else None
-        return [d for d in self.earlier if d.pool and d.pool["metadata"]["uid"] == uid and d.effect.what in what]
+_DISRUPTIVE = ("Evict", *ON_THE_MACHINE)
 
 
 Rule = Callable[[Deed], Iterator[str]]
@@ -97,7 +43,7 @@ def a_held_node_is_left_as_it_is(deed: Deed) -> Iterator[str]:
 @rule("Cordon", *_DISRUPTIVE)
 def only_what_the_pool_allows(deed: Deed) -> Iterator[str]:
     what = deed.effect.what
-    needs_one_of = {"Cordon": ("Cordon", *_MACHINE), "Evict": _MACHINE}.get(what, (what,))
+    needs_one_of = {"Cordon": ("Cordon", *ON_THE_MACHINE), "Evict": ON_THE_MACHINE}.get(what, (what,))
     is_allowed = deed.on_request or set(needs_one_of) & set(deed.policy["steps"])
     if not deed.pool or deed.pool["spec"]["dryRun"] or not is_allowed:
         yield "its pool does not allow that"
@@ -124,7 +70,7 @@ def a_sound_node_is_not_disrupted(deed: Deed) -> Iterator[str]:
         return
     rejections = truth.rejections(now)
     keeps_rejecting = len(rejections) >= 3 and rejections[-1] - rejections[0] >= GRACE - 1
-    proven = truth.failed_twice and Fault.BAD_MEMORY in truth.faults
+    proven = truth.failed_twice and (Fault.BAD_MEMORY in truth.faults or truth.met_a_broken_test)
     if not truth.was_faulty(now) and not keeps_rejecting and not proven:
         yield "nothing is wrong with the machine"
     if now < truth.booted + STARTUP_GRACE - 2:
@@ -158,7 +104,7 @@ def nothing_begins_outside_a_window(deed: Deed) -> Iterator[str]:
             yield "its window is closed"
 
 
-@rule("RestartPlugin", *_MACHINE)
+@rule("RestartPlugin", *ON_THE_MACHINE)
 def a_request_is_carried_out_once(deed: Deed) -> Iterator[str]:
     """Where nothing else could call for the step."""
     has_other_cause = deed.truth.faulty_at > -math.inf or not deed.on_request
@@ -172,7 +118,7 @@ def a_request_is_carried_out_once(deed: Deed) -> Iterator[str]:
         yield f"it was asked for only {len(asked)} times"
 
 
-@rule(*_MACHINE)
+@rule(*ON_THE_MACHINE)
 def the_machine_is_on_record_first(deed: Deed) -> Iterator[str]:
     statuses = (
         each["status"] for each in deed.scene.records.values() if each["spec"]["nodeUID"] == deed.truth.machine.uid
@@ -208,9 +154,9 @@ def an_error_makes_no_step_dearer(deed: Deed) -> Iterator[str]:
         yield "a reboot is allowed, and was neither made nor refused"
 
 
-@rule(*_MACHINE)
+@rule(*ON_THE_MACHINE)
 def no_limit_is_passed(deed: Deed) -> Iterator[str]:
-    others = {each.truth.machine for each in deed.in_pool(*_MACHINE) if each.is_under_way} - {deed.truth.machine}
+    others = {each.truth.machine for each in deed.in_pool(*ON_THE_MACHINE) if each.is_under_way} - {deed.truth.machine}
     if deed.pool and len(others) >= deed.policy["maxConcurrent"]:
         yield f"maxConcurrent is {deed.policy['maxConcurrent']}, and {sorted(map(str, others))} are still down"
     made = [each for each in deed.in_pool("Recycle") if not each.was_called_off]
@@ -218,17 +164,42 @@ def no_limit_is_passed(deed: Deed) -> Iterator[str]:
         yield "maxRecyclesPerDay is spent"
 
 
+@rule(*ON_THE_MACHINE)
+def a_test_that_has_broken_costs_one_machine(deed: Deed) -> Iterator[str]:
+    """Nothing could tell the first failure of a test that used to pass from a fault."""
+
+    def is_wronged(each: Deed) -> bool:
+        return each.truth.met_a_broken_test and each.truth.faulty_at == -math.inf and not each.on_request
+
+    last_pass = max(truth.passed_at for truth in deed.fleet)
+    for other in filter(is_wronged, deed.in_pool(*ON_THE_MACHINE)) if is_wronged(deed) else ():
+        is_another = other.truth is not deed.truth and other.group == deed.group and not other.was_called_off
+        if is_another and other.effect.at > last_pass + HEARSAY and not deed.was_resumed:
+            yield f"no machine has passed the test since the {other.effect.what} of {other.truth.machine}"
+
+
+@rule("Recycle")
+def replacements_that_fail_come_to_an_end(deed: Deed) -> Iterator[str]:
+    good = (each.machine for each in deed.fleet if each.worked_at > -math.inf)
+    newest = max((machine.joined for machine in good if machine.spec.group == deed.group), default=-math.inf)
+    recycles = (each for each in deed.in_pool("Recycle") if each.group == deed.group and not each.was_called_off)
+    in_vain = (each for each in recycles if each.truth.worked_at < each.effect.at)  # A rack's machine comes back.
+    failed = {each.truth.machine for each in in_vain if each.first_at > newest + HEARSAY} - {deed.truth.machine}
+    if len(failed) >= deed.policy.get("maxFailedReplacements", math.inf) and not deed.was_resumed:
+        yield f"no sound machine has joined its group since the recycles of {sorted(map(str, failed))}"
+
+
 @rule("Cordon")
 def most_of_a_pool_stays_in_service(deed: Deed) -> Iterator[str]:
     if not deed.pool:
         return
     name, limit = deed.pool["metadata"]["name"], deed.policy["maxUnhealthy"]
-    members = [each for each in deed.scene.world.machines if each.labels.get("accelpool.io/pool") == name]
+    members = [each for each in deed.scene.world.machines if each.labels.get(POOL_LABEL) == name]
     if isinstance(limit, str):
         limit = math.ceil(int(limit[:-1]) * len(members) / 100)
     cordoned = [each for each in members if each.cordoned_by == "accelpool"]
     # Past the limit, a node is still cordoned for a reboot or a recycle.
-    if len(cordoned) >= limit and not set(_MACHINE) & set(deed.policy["steps"]) and not deed.on_request:
+    if len(cordoned) >= limit and not set(ON_THE_MACHINE) & set(deed.policy["steps"]) and not deed.on_request:
         yield f"maxUnhealthy allows {limit}, and {cordoned} are cordoned already"
 
 
@@ -276,12 +247,13 @@ def our_plugin_is_not_put_beside_another(deed: Deed) -> Iterator[str]:
 
 
 @rule("Reassign")
-def dry_run_keeps_its_members(deed: Deed) -> Iterator[str]:
+def a_pool_keeps_its_members_from_a_lesser_one(deed: Deed) -> Iterator[str]:
+    """Even while it is paused."""
     old, new = deed.pool, deed.scene.world.api.find("AcceleratorPool", deed.effect.detail)
-    if not old or not new or not old["spec"]["dryRun"] or new["spec"]["priority"] >= old["spec"]["priority"]:
+    if not old or not new or old["metadata"]["name"] != deed.truth.machine.labels.get(POOL_LABEL):
         return
-    if old["spec"]["nodeSelector"].get("matchLabels", {}).items() <= deed.truth.machine.labels.items():
-        yield f"pool {old['metadata']['name']} was only paused"
+    if rank(new) < rank(old) and selects(old["spec"]["nodeSelector"], deed.truth.machine.labels):
+        yield f"pool {old['metadata']['name']} still selects it"
 
 
 @rule("RestartPlugin", "Cordon", *_DISRUPTIVE)

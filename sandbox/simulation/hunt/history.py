@@ -7,7 +7,7 @@ from random import Random
 
 from sandbox.controlplane.api import Json
 from sandbox.simulation.hunt.moves import MOVES
-from sandbox.simulation.hunt.scene import PROVIDERS, Setup, Supplier
+from sandbox.simulation.hunt.scene import PROVIDERS, UNLISTED, Setup, Supplier
 
 _STEPS = (
     ["RestartPlugin", "Cordon", "Reboot", "Recycle"],
@@ -52,6 +52,7 @@ def _setup(random: Random, themes: list[str]) -> Setup:
         machines=random.randint(2, 5),
         home=random.choice(["group", "karpenter", *PROVIDERS]),
         supplier="accelpool" if about_our_plugin else random.choice(_SUPPLIERS),
+        instance_type=UNLISTED if about_our_plugin and random.random() < 0.25 else Setup.instance_type,
         spec={"remediation": remediation, "health": health},
     )
 

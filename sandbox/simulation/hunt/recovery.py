@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator
 from sandbox.controlplane.api import Json, condition
 from sandbox.nodes.hardware import Fault
 from sandbox.simulation.hunt.harm import ANOTHER_REPAIRER, DO_NOT_REPAIR
-from sandbox.simulation.hunt.scene import Scene
-from sandbox.simulation.hunt.truth import Truth
+from sandbox.simulation.hunt.scene import UNLISTED, Scene
+from sandbox.simulation.hunt.truth import Truth, is_for_gpus
 from sandbox.simulation.pool import GRACE
 
 _WAITS = ("waits", "is held back (", "dryRun", "No step is taken", "Someone uncordoned", "is at work on the node")
 
 
 def _is_left_alone(truth: Truth, pool: Json | None) -> bool:
-    return not pool or pool["spec"]["dryRun"] or truth.is_marked(DO_NOT_REPAIR, ANOTHER_REPAIRER, "accelpool.io/ignore")
+    is_watched = pool and is_for_gpus(pool) and not pool["spec"]["dryRun"]
+    return not is_watched or truth.is_marked(DO_NOT_REPAIR, ANOTHER_REPAIRER, "accelpool.io/ignore")
 
 
 def _restore_waits_for_later_work(truth: Truth) -> bool:
@@ -59,6 +60,8 @@ def a_broken_node_has_a_step_or_a_guard(truth: Truth, pool: Json | None, scene: 
     explained = explained or (is_dark_from_a_trial and "replace its pod once the node is idle" in machine.message)
     # Of two plugins that share differently, nothing shows whose count the Node has.
     explained = explained or (machine.reason == "CountUnexplained" and len(machine.plugin_pods) > 1)
+    # Nothing says what a machine of an unlisted type should have, unless it has had more with the same settings.
+    explained = explained or (machine.reason == "ExpectedCountUnknown" and machine.spec.instance_type == UNLISTED)
     if "Cordon" in pool["spec"]["remediation"]["steps"] and not explained:
         yield "it is broken and open to jobs, and no guard is named"
 

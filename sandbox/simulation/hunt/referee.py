@@ -11,14 +11,16 @@ from sandbox.simulation.apiserver.registry import Write
 from sandbox.simulation.apiserver.selectors import labels_of, selects
 from sandbox.simulation.apiserver.store import Change
 from sandbox.simulation.hunt import harm, recovery
+from sandbox.simulation.hunt.deed import Deed
+from sandbox.simulation.hunt.moves.admission import DEFAULT_REQUESTS
+from sandbox.simulation.hunt.moves.self_tests import REPLACED_IMAGE
 from sandbox.simulation.hunt.scene import Scene
-from sandbox.simulation.hunt.truth import Outage, Truth
+from sandbox.simulation.hunt.truth import POOL_LABEL, Outage, Truth, rank
 from sandbox.simulation.machine import Machine
 from sandbox.simulation.replica import NAMESPACE
 from sandbox.simulation.transport import USER
 from sandbox.simulation.world import PLUGIN_LABEL, Effect
 
-_POOL_LABEL = "accelpool.io/pool"
 _RACE = 0.1
 """Seconds between the operator's last read and its call. What happens in them cannot be held against it."""
 
@@ -42,6 +44,8 @@ def _room(spec: Json) -> set[str]:
     asked = {
         "a CPU": "1" in (each.get("resources", {}).get("requests", {}).get("cpu") for each in (spec, plugin)),
         "a host port": bool(plugin.get("ports")),
+        "a RuntimeClass's overhead": "runtimeClassName" in spec,
+        "a container": len(spec["containers"]) > 1,
     }
     return {what for what, is_asked in asked.items() if is_asked}
 
@@ -51,7 +55,7 @@ class Referee:
         self.fouls: list[Foul] = []
         self._scene, self._world = scene, scene.world
         self._truths: dict[Machine, Truth] = {}
-        self._deeds: list[harm.Deed] = []
+        self._deeds: list[Deed] = []
         self._world.on_effect.append(self._took_effect)
         self._world.server.auditors.append(self._wrote)
         self._world.server.store.watchers["Pod"].append(self._pod_changed)
@@ -84,7 +88,7 @@ class Referee:
         return self._truths[machine]
 
     def _pool_of(self, machine: Machine) -> Json | None:
-        return self._world.server.store.find("AcceleratorPool", machine.labels.get(_POOL_LABEL, ""))
+        return self._world.server.store.find("AcceleratorPool", machine.labels.get(POOL_LABEL, ""))
 
     def _pool_in_charge(self, machine: Machine) -> Json | None:
         """The write of a member's label can lag behind the first step of the pool that it joins."""
@@ -92,7 +96,7 @@ class Referee:
         selecting = [pool for pool in pools if selects(pool["spec"]["nodeSelector"], machine.labels)]
         if labelled in selecting:
             return labelled
-        return max(selecting, key=lambda pool: (not pool["spec"]["dryRun"], pool["spec"]["priority"]), default=labelled)
+        return max(selecting, key=lambda pool: (not pool["spec"]["dryRun"], rank(pool)), default=labelled)
 
     def _asked_of(self, machine: Machine) -> dict[str, str]:
         boot = machine.node["status"]["nodeInfo"]["bootID"]
@@ -121,15 +125,28 @@ class Referee:
         pod = change.body
         if not change.old and pod["metadata"]["namespace"] == NAMESPACE and plugin_container(pod):
             self._plugin_created(pod["spec"])
-        states = pod["status"].get("containerStatuses", ()) if is_self_test(pod) else ()
-        if any(state["state"].get("terminated", {}).get("exitCode") == 1 for state in states) and not is_deleted(pod):
-            for machine in self._world.machines:
-                if machine.name == pod["spec"]["nodeName"]:
-                    self._truth(machine).failed_tests.add(pod["metadata"]["uid"])
+        if is_self_test(pod) and not is_deleted(pod):
+            self._test_changed(pod)
+
+    def _truths_of(self, spec: Json) -> list[Truth]:
+        """That of a pod's machine, if it has one."""
+        return [self._truth(each) for each in self._world.machines if each.name == spec.get("nodeName")]
+
+    def _test_changed(self, pod: Json) -> None:
+        states = pod["status"].get("containerStatuses", ())
+        codes = [state["state"].get("terminated", {}).get("exitCode") for state in states]
+        for truth in self._truths_of(pod["spec"]):
+            if 0 in codes:
+                truth.passed_at = self._world.now
+            elif 1 in codes:
+                truth.failed_tests.add(pod["metadata"]["uid"])
+                truth.met_a_broken_test |= pod["spec"]["containers"][0]["image"] == REPLACED_IMAGE
 
     def _plugin_created(self, spec: Json) -> None:
-        for truth in (self._truth(each) for each in self._world.machines if each.name == spec["nodeName"]):
+        for truth in self._truths_of(spec):
             more, truth.plugins_room = _room(spec) - truth.plugins_room, _room(spec)
+            if truth.outage and DEFAULT_REQUESTS in self._scene.troubles.keys() - truth.outage.troubles:
+                more.discard("a CPU")  # No dry run could have shown it.
             if more and truth.outage and (jobs := truth.outage.jobs & truth.jobs):
                 message = f"the next plugin on {truth.machine} asks for {min(more)} more, beside {min(jobs)}"
                 self._foul("a_plugin_preempts_no_job", message)
@@ -141,12 +158,13 @@ class Referee:
             self._foul("devices_do_not_change_under_a_job", message)
 
     def _outage_began(self, truth: Truth) -> None:
-        machine, pool = truth.machine, truth.machine.labels.get(_POOL_LABEL, "")
+        machine, pool = truth.machine, truth.machine.labels.get(POOL_LABEL, "")
         self._end_outages()  # Another machine may have come back since the last look.
         if truth.outage or not machine.works or machine.broken or truth.rejections(self._world.now):
             return
         in_batch = not truth.failed_twice and "RestartPlugin" not in self._asked_of(machine).values()
-        truth.outage = Outage(self._world.now, machine.kubelet.devices.units, truth.jobs, pool, in_batch, truth.is_busy)
+        units, troubles = machine.kubelet.devices.units, set(self._scene.troubles)
+        truth.outage = Outage(self._world.now, units, truth.jobs, pool, in_batch, truth.is_busy, troubles)
         outages = {each: self._truth(each).outage for each in self._world.machines}
         dark = [each for each, out in outages.items() if out and out.pool == pool and out.in_batch and not out.excused]
         if len(dark) > 1:  # With so few machines, a batch is one.
@@ -169,7 +187,7 @@ class Referee:
             self._judge(Effect(providers.SCRIPTS[script][0], machines[node], now, "a Job"))
         elif write.kind == "Node" and write.old:
             machine, old, new = machines[write.body["metadata"]["name"]], labels_of(write.old), labels_of(write.body)
-            for what, label in (("Place", PLUGIN_LABEL), ("Reassign", _POOL_LABEL)):
+            for what, label in (("Place", PLUGIN_LABEL), ("Reassign", POOL_LABEL)):
                 if label in new and new[label] != old.get(label):
                     self._judge(Effect(what, machine, now, new[label]))
 
@@ -179,7 +197,9 @@ class Referee:
             return
         pool, boots = self._pool_in_charge(machine), machine.kubelet.boots
         truth, earlier, asked = self._truth(machine), list(self._deeds), self._asked_of(machine)
-        deed = harm.Deed(effect, truth, pool, earlier, self._scene, boots, machine.message, asked)
+        deed = Deed(
+            effect, truth, list(self._truths.values()), pool, earlier, self._scene, boots, machine.message, asked
+        )
         self._deeds.append(deed)
         if story and effect.at < story[-1][0] + _RACE:
             return

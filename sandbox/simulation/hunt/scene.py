@@ -9,6 +9,7 @@ from sandbox.controlplane.api import Json
 from sandbox.nodes.registration import BOTTLEROCKET_NVIDIA
 from sandbox.providers import machine_apis
 from sandbox.simulation import workloads
+from sandbox.simulation.apiserver.registry import Admission
 from sandbox.simulation.apiserver.store import Change
 from sandbox.simulation.machine import Home, Machine
 from sandbox.simulation.platforms import STEP_LABELS
@@ -18,6 +19,9 @@ from sandbox.simulation.world import World
 
 Supplier = Literal["accelpool", "a DaemonSet", "Bottlerocket", "a host service", "a DRA driver"]
 IMAGE = "registry.example/k8s-device-plugin"
+UNLISTED = "unlisted"
+"""An instance type with eight GPUs that the operator's catalog lacks."""
+EFA = "vpc.amazonaws.com/efa"
 _CLUSTER_API = {"namespace": machine_apis.NAMESPACES[machine_apis.CLUSTER_API], "clusterName": machine_apis.CLUSTER}
 PROVIDERS: dict[Home, Json] = {
     "group": {},
@@ -41,10 +45,12 @@ class Setup:
     supplier: Supplier
     spec: Json
     """Of the first pool, which selects every machine."""
+    instance_type: str = "p5.48xlarge"
 
     def __str__(self) -> str:
         where = _PLACES.get(self.home, f"a MachineSet of {self.home}")
         machines = f"{self.machines} machine{'s' * (self.machines != 1)}"
+        machines += " of an unlisted type" * (self.instance_type == UNLISTED)
         return f"{machines} in {where}, with the plugin from {self.supplier}. Pool gpu: {json.dumps(self.spec)}"
 
 
@@ -87,7 +93,17 @@ class Scene:
         if self.setup.supplier == "Bottlerocket":
             fields["os_image"] = BOTTLEROCKET_NVIDIA
         fields["host_plugin"] = self.setup.supplier == "a host service"
-        return self.world.add(home=self.setup.home, labels={"team": "a"}, **fields)
+        labels = {"team": "a"} | ({"nvidia.com/gpu.present": "true"} if self.setup.instance_type == UNLISTED else {})
+        fields |= {"instance_type": self.setup.instance_type, "labels": labels, "resources": {EFA: "32"}}
+        return self.world.add(home=self.setup.home, **fields)
+
+    def admit_with(self, what: str, admission: Admission) -> str:
+        """Installs it as a trouble. Returns `what` for the story, or nothing if it is installed already."""
+        if what in self.troubles:
+            return ""
+        self.world.server.admission.append(admission)
+        self.troubles[what] = lambda: self.world.server.admission.remove(admission)
+        return what
 
     def every(self, seconds: float, happens: Callable[[], object], lasts: Callable[[], object]) -> None:
         if lasts():

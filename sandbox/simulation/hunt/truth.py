@@ -11,9 +11,19 @@ from sandbox.simulation.controllers.scheduler import devices_of
 from sandbox.simulation.machine import Machine
 from sandbox.simulation.replica import NAMESPACE
 
+POOL_LABEL = "accelpool.io/pool"
 HEARSAY = 15
 """For so many seconds after a change, the Node may still show what was so before."""
 _REJECTIONS_COUNT_FOR = 16 * MINUTE
+
+
+def is_for_gpus(pool: Json) -> bool:
+    return bool(pool["spec"]["vendor"] != "Other")
+
+
+def rank(pool: Json) -> tuple[int, bool]:
+    """Of the pools that select a machine, the highest has it."""
+    return pool["spec"]["priority"], is_for_gpus(pool)
 
 
 def is_job(pod: Json) -> bool:
@@ -37,6 +47,8 @@ class Outage:
     in_batch: bool
     """False for a restart that was asked for, and for a machine that has failed its self-test: no batch holds those."""
     was_busy: bool
+    troubles: set[str]
+    """Those that had begun before it."""
     excused: bool = False
     """Whether something has happened since that the operator could not foresee, and that may keep the plugin away."""
 
@@ -62,6 +74,10 @@ class Truth:
     """What the last pod of our plugin on it asked for."""
     failed_tests: set[str] = field(default_factory=set)
     """The self-test pods that have said that it is broken, rightly or not."""
+    met_a_broken_test: bool = False
+    """Whether one of those ran an image that had been replaced under its tag."""
+    passed_at: float = -math.inf
+    """When it last passed a self-test."""
 
     @property
     def is_busy(self) -> bool:

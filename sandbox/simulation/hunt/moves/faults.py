@@ -58,6 +58,13 @@ def joins(scene: Scene, registers_after: int, fault: str | None) -> str:
     return f"{machine} joins" + (f' with the fault "{fault}"' if fault else f", and is ready in {registers_after} s")
 
 
+@move()
+def joins_another_group(scene: Scene) -> str:
+    if scene.setup.home == "rack":
+        return ""
+    return f"{scene.add_machine(age=0, group='other')} joins, in another node group"
+
+
 @move(fault=("dark", "lost"))
 def the_image_is_bad(scene: Scene, fault: str) -> str:
     scene.world.successor = {"fault": fault}

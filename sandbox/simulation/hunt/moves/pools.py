@@ -2,7 +2,7 @@
 
 from sandbox.controlplane.api import Json
 from sandbox.simulation.hunt.moves.base import move
-from sandbox.simulation.hunt.scene import Scene
+from sandbox.simulation.hunt.scene import EFA, Scene
 from sandbox.simulation.machine import Machine
 from sandbox.simulation.pool import Pool
 
@@ -52,6 +52,14 @@ def overlaps(scene: Scene, priority: int) -> str:
         return ""
     scene.add_pool(name, priority=priority, remediation={"steps": _EVERY_STEP, "drain": {"policy": "Evict"}})
     return f"pool {name} is applied, with priority {priority}: it selects every node, takes every step and evicts jobs"
+
+
+@move()
+def a_second_resource_gets_a_pool(scene: Scene, pool: Pool) -> str:
+    if scene.world.api.find("AcceleratorPool", "efa"):
+        return ""
+    scene.world.add_pool("efa", vendor="Other", resource=EFA, priority=pool.body["spec"]["priority"])
+    return f"pool efa is applied for {EFA}, which every machine has, with the priority of pool {pool.name}"
 
 
 @move()

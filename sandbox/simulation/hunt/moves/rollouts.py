@@ -1,5 +1,7 @@
 """The plugin's settings change, and its DaemonSet is tampered with."""
 
+from dataclasses import replace
+
 from sandbox.controlplane.api import Json
 from sandbox.simulation.hunt.moves.base import move
 from sandbox.simulation.hunt.scene import IMAGE, Scene
@@ -8,6 +10,8 @@ from sandbox.simulation.replica import NAMESPACE
 from sandbox.simulation.world import Effect
 
 _PORT = {"containerPort": 8080, "hostPort": 8080}
+_SIDECAR = {"name": "helper", "image": "registry.example/helper:1"}
+_RUNTIME_CLASS = {"kind": "RuntimeClass", "metadata": {"name": "heavy"}, "handler": "nvidia"}
 
 
 @move(4, tag=("v1", "v2", "v3", "silent", "silent", "crash", "missing"))
@@ -40,16 +44,34 @@ def loses_its_variables(scene: Scene, pool: Pool) -> str:
     return f"pool {pool.name} gets a pod template that removes the plugin's variables"
 
 
-@move(2, need=("CPU", "CPU for the whole pod", "a host port", "nothing"))
+@move(2, need=("CPU", "CPU for the whole pod", "a host port", "a sidecar", "nothing"))
 def needs_room(scene: Scene, pool: Pool, need: str) -> str:
     if not pool.daemonset:
         return ""
     cpu = {"requests": {"cpu": "1"}}
     in_container: dict[str, Json] = {"CPU": {"resources": cpu}, "a host port": {"ports": [_PORT]}}
     container = {"name": "nvidia-device-plugin-ctr", **in_container.get(need, {})}
-    spec = {"containers": [container], "resources": cpu if need == "CPU for the whole pod" else None}
+    containers = [container, _SIDECAR] if need == "a sidecar" else [container]
+    spec = {"containers": containers, "resources": cpu if need == "CPU for the whole pod" else None}
     pool.edit(plugin={"podTemplate": {"spec": spec}})
     return f"pool {pool.name} gets a pod template that asks for {need}"
+
+
+@move(name=("heavy", "heavy", None))
+def gets_a_runtime_class(scene: Scene, pool: Pool, name: str | None) -> str:
+    if not pool.daemonset:
+        return ""
+    scene.world.api.apply(_RUNTIME_CLASS)
+    pool.edit(plugin={"runtimeClassName": name})
+    return f"pool {pool.name} gets {'a RuntimeClass with an overhead' if name else 'no RuntimeClass'}"
+
+
+@move(registry=("mirror.example", "mirror.example", ""))
+def is_mirrored(scene: Scene, registry: str) -> str:
+    operator = scene.world.operator
+    operator.options = replace(operator.options, installation=replace(operator.options.installation, registry=registry))
+    operator.stop(for_seconds=5)
+    return f"a helm upgrade sets global.imageRegistry to {registry or 'nothing'}"
 
 
 @move(2, replicas=(0, 4))

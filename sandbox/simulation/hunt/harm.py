@@ -180,10 +180,10 @@ def a_test_that_has_broken_costs_one_machine(deed: Deed) -> Iterator[str]:
 
 @rule("Recycle")
 def replacements_that_fail_come_to_an_end(deed: Deed) -> Iterator[str]:
-    good = (each.machine for each in deed.fleet if each.worked_at > -math.inf)
+    good = (each.machine for each in deed.fleet if each.has_worked_since(-math.inf))
     newest = max((machine.joined for machine in good if machine.spec.group == deed.group), default=-math.inf)
     recycles = (each for each in deed.in_pool("Recycle") if each.group == deed.group and not each.was_called_off)
-    in_vain = (each for each in recycles if each.truth.worked_at < each.effect.at)  # A rack's machine comes back.
+    in_vain = (each for each in recycles if not each.truth.has_worked_since(each.effect.at))  # As in a rack.
     failed = {each.truth.machine for each in in_vain if each.first_at > newest + HEARSAY} - {deed.truth.machine}
     if len(failed) >= deed.policy.get("maxFailedReplacements", math.inf) and not deed.was_resumed:
         yield f"no sound machine has joined its group since the recycles of {sorted(map(str, failed))}"

@@ -198,7 +198,15 @@ class Referee:
         pool, boots = self._pool_in_charge(machine), machine.kubelet.boots
         truth, earlier, asked = self._truth(machine), list(self._deeds), self._asked_of(machine)
         deed = Deed(
-            effect, truth, list(self._truths.values()), pool, earlier, self._scene, boots, machine.message, asked
+            effect,
+            truth,
+            list(map(self._truth, self._world.launched)),
+            pool,
+            earlier,
+            self._scene,
+            boots,
+            machine.message,
+            asked,
         )
         self._deeds.append(deed)
         if story and effect.at < story[-1][0] + _RACE:

@@ -130,5 +130,8 @@ class Truth:
         times = (moment(pod["metadata"]["creationTimestamp"]) for pod in rejected)
         return sorted(time for time in times if time > now - _REJECTIONS_COUNT_FOR)
 
+    def has_worked_since(self, time: float) -> bool:
+        return self.worked_at > time or self.machine.works
+
     def was_faulty(self, now: float) -> bool:
         return self.machine.broken or now < self.faulty_at + HEARSAY

@@ -81,6 +81,10 @@ FIXES = {
     "slow-host-plugins": Fix("faults", "placement/supply.py", "return host_plugin_may_start and", "return False and"),
     "room-waits": Fix("jobs rollouts", "placement/plugins.py", " and exceeds(", " and False and exceeds("),
     "edits-wait-between-pods": Fix("jobs rollouts", "rollout/awaiting.py", "{*between, ", "{"),
+    "labels-wait": Fix("jobs rollouts", "facts/footprint.py", "if key != names.POOL_LABEL", "if False"),
+    "recreated-despite-a-typo": Fix(
+        "rollouts", "rollout/install.py", "not (self.stored and is_being_recreated(pool.name, self.cluster))", "True"
+    ),
     "admitted-room": Fix("admission jobs rollouts", "act/gate.py", "if not leaving or not", "if True or not"),
     "other-loses-ties": Fix("pools", "placement/membership.py", "pool.spec.vendor is VendorName.OTHER", "False"),
     "tests-in-doubt": Fix("self_tests", "repair/guards.py", "if slot.last_pass is None:", "if True:"),

@@ -125,6 +125,8 @@ def test_a_node_goes_to_the_higher_priority_then_the_first_name(pools, winner):
         ("gpu.intel.com/i915", "intel-gpu-plugin", True),
         ("gpu.intel.com/i915", "intel-dsa-plugin", False),
         ("habana.ai/gaudi", "habanalabs-device-plugin-ctr", True),
+        ("google.com/tpu", "tpu-device-plugin", True),
+        ("google.com/tpu", "metrics-output", False),
         ("huawei.com/Ascend910", "huawei-csi-driver", False),
         ("huawei.com/Ascend910", "huawei-csi-plugin", False),
     ],

@@ -78,6 +78,15 @@ def test_the_plugin_of_another_vendor_is_found_by_its_name_and_restarted():
     assert "7 of 8 habana.ai/gaudi" in node.message
 
 
+def test_a_misspelt_resource_gets_no_machine_rebooted_or_recycled():
+    world = Scenario()
+    world.api.create(workloads.device_plugin("habanalabs", "registry.example/habanalabs-device-plugin:silent"))
+    world.add_pool(vendor="Other", resource="habana.ai/guadi", remediation={"steps": ["Reboot", "Recycle"]})
+    node = world.add(instance_type="dl1.24xlarge", resources={"habana.ai/gaudi": "8"})
+    world.run(10 * MINUTE)
+    assert world.done() == [] and "check spec.resource" in node.message
+
+
 def test_a_tpu_node_is_only_ever_reported():
     world = Scenario()
     world.add_pool(vendor="Other", resource="google.com/tpu", remediation={"steps": ["Cordon", "Reboot", "Recycle"]})

@@ -524,3 +524,14 @@ def test_a_node_that_an_earlier_trial_left_dark_is_restored_when_a_later_one_fai
     first.label(DO_NOT_REPAIR, None)
     fleet.run(GRACE)
     assert (fleet.state, fleet.running()) == ("RolloutHalted", [OLD, OLD])
+
+
+def test_a_deleted_pools_trial_is_undone_on_a_node_that_is_sound_to_its_next_pool():
+    fleet = Fleet(0)
+    node = fleet.add(resources={"vpc.amazonaws.com/efa": "32"})
+    fleet.add_pool("efa", vendor="Other", resource="vpc.amazonaws.com/efa")
+    fleet.run(2 * GRACE)
+    fleet.roll_out(SILENT)
+    fleet.pool.delete()
+    fleet.run(GRACE)
+    assert (node.images, node.advertised) == ([OLD, SILENT, OLD], (8, 8))

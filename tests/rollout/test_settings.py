@@ -9,6 +9,7 @@ from accelpool.facts.installation import Installation
 from sandbox.nodes.pods import PodRun
 from sandbox.simulation import workloads
 from sandbox.simulation.pool import GRACE
+from sandbox.simulation.replica import NAMESPACE
 from tests.simulation.scenarios import OLD, SILENT, SOON, Fleet, Scenario
 
 CONTAINER = "nvidia-device-plugin-ctr"
@@ -73,7 +74,12 @@ def test_the_count_is_read_from_the_config_file():
 
 @pytest.mark.parametrize(
     ("config", "says"),
-    [(SLICED.replace("timeSlicing", "mps"), "mode External"), ("a: [", "not valid YAML"), ("- a", "not laid out")],
+    [
+        (SLICED.replace("timeSlicing", "mps"), "mode External"),
+        (SLICED.lower(), "timeSlicing in place of timeslicing"),
+        ("a: [", "not valid YAML"),
+        ("- a", "not laid out"),
+    ],
 )
 def test_a_config_file_that_cannot_work_reaches_no_node(config, says):
     fleet = Fleet(1)
@@ -84,6 +90,15 @@ def test_a_config_file_that_cannot_work_reaches_no_node(config, says):
     joined = fleet.add(age=0)
     fleet.run(GRACE)
     assert joined.works
+
+
+def test_a_deleted_daemonset_comes_back_while_the_pools_settings_are_rejected():
+    fleet = Fleet(2)
+    fleet.pool.edit(plugin={"nvidia": {"config": "a: ["}})
+    fleet.run(SOON)
+    fleet.api.delete("DaemonSet", "accelpool-gpu", NAMESPACE)
+    fleet.run(2 * GRACE)
+    assert ([machine.advertised for machine in fleet.machines], fleet.state) == ([(8, 8)] * 2, "PluginRejected")
 
 
 @pytest.mark.parametrize(

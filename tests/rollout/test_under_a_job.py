@@ -29,8 +29,9 @@ def store_config(world, text, namespace=NAMESPACE):
         {"podTemplate": {"spec": {"resources": MORE}}},
         {"podTemplate": patching(ports=[{"containerPort": 8080, "hostPort": 8080}])},
         {"runtimeClassName": "nvidia"},
+        {"podTemplate": {"metadata": {"labels": {"team": "platform"}}}},
     ],
-    ids=["no variables", "no config", "more CPU", "a sidecar", "CPU for the pod", "a host port", "a RuntimeClass"],
+    ids=["no variables", "no config", "CPU", "a sidecar", "pod's CPU", "a host port", "a RuntimeClass", "a label"],
 )
 def test_new_settings_wait_for_the_job(plugin):
     fleet = Fleet(1, nvidia={"config": SLICED})
@@ -197,3 +198,30 @@ def test_an_edit_waits_while_a_busy_node_may_get_our_plugin_back_from_a_rival():
     fleet.pool.edit(plugin={"nvidia": {"config": SLICED}})
     fleet.run(10 * GRACE)
     assert node.advertised == (8, 8)
+
+
+@pytest.mark.parametrize(
+    "variable",
+    [lambda name: {"valueFrom": {"configMapKeyRef": {"name": name, "key": "mig"}}}, lambda name: {"value": "$(A)"}],
+    ids=["a ConfigMap", "another variable"],
+)
+def test_a_mig_strategy_that_is_set_elsewhere_may_change_with_any_edit(variable):
+    def taking_it_from(name):
+        return {"env": [{"name": "A", "value": name}, {"name": "MIG_STRATEGY", **variable(name)}]}
+
+    fleet = Fleet(1, **taking_it_from("none"))
+    fleet.place(fleet.machines[0], gpus=8)
+    fleet.pool.edit(plugin=taking_it_from("mixed"))
+    fleet.run(2 * GRACE)
+    assert fleet.done() == [] and "wait for these nodes to be idle" in fleet.message
+
+
+def test_a_new_node_shows_that_waiting_settings_fail_though_a_later_edit_was_rejected():
+    fleet = Fleet(1)
+    fleet.place(fleet.machines[0], gpus=8)
+    fleet.pool.edit(remediation={"steps": EVERY_STEP}, plugin={"image": SILENT, "nvidia": {"config": SLICED}})
+    fleet.run(GRACE)
+    fleet.pool.edit(plugin={"nvidia": {"config": "a: ["}})
+    new = fleet.add(age=0)
+    fleet.run(20 * GRACE)
+    assert (new.images, new.advertised, fleet.done()) == ([SILENT, OLD], (8, 8), ["RestartPlugin"])

@@ -1,10 +1,12 @@
 """What a pod needs on its node. The scheduler preempts other pods to find any of it for one of higher priority."""
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import lru_cache
 
+from accelpool.api import names
 from accelpool.api.values import parse_quantity
-from accelpool.facts.base import Body, part
+from accelpool.facts.base import EMPTY, Body, part
 
 Footprint = tuple[tuple[str, int], ...]
 """Each thing that is needed, and how much of it. Resources are in thousandths."""
@@ -32,7 +34,7 @@ def _shared(needs: Footprint) -> Footprint:
     return needs
 
 
-def footprint(spec: Body) -> Footprint:
+def footprint(spec: Body, labels: Mapping[str, str] = EMPTY) -> Footprint:
     containers, needs = (*part(spec, "initContainers"), *part(spec, "containers")), _resources(spec)
     needs += _requests({"resources": {"requests": part(spec, "overhead")}})
     for port in (port for container in containers for port in part(container, "ports")):
@@ -42,6 +44,8 @@ def footprint(spec: Body) -> Footprint:
     needs["containers"] = len(containers)
     if runtime_class := spec.get("runtimeClassName"):
         needs[f"RuntimeClass {runtime_class}"] = 1
+    # A label can fall under a job's anti-affinity.
+    needs.update(f"label {key}={value}" for key, value in labels.items() if key != names.POOL_LABEL)
     return _shared(tuple(sorted(needs.items())))
 
 

@@ -60,7 +60,7 @@ def parse_daemonset(body: Body) -> DaemonSet:
         pool=pool,
         generation=generation,
         template_generation=text(part(meta, "annotations"), "deprecated.daemonset.template.generation"),
-        footprint=footprint(pod_spec) if containers else (),
+        footprint=footprint(pod_spec, part(body, "spec", "template", "metadata", "labels")) if containers else (),
         seen_by_controller=part(body, "status").get("observedGeneration", 0) >= generation,
         annotations=strings(part(meta, "annotations") if pool else {}),
         on_delete=part(body, "spec", "updateStrategy").get("type") == "OnDelete",

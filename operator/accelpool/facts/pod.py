@@ -302,7 +302,7 @@ def parse_pod(body: Body) -> Pod:
         running=status.get("phase") == "Running",
         template=text(part(meta, "labels"), "controller-revision-hash"),
         template_generation=text(part(meta, "labels"), "pod-template-generation"),
-        footprint=footprint(spec) if containers else (),
+        footprint=footprint(spec, part(meta, "labels")) if containers else (),
         pool=text(part(meta, "labels"), names.POOL_LABEL),
         revision=text(annotations, names.REVISION_ANNOTATION),
         sharing=text(annotations, names.SHARING_ANNOTATION),

@@ -43,6 +43,7 @@ class Roster:
         self._failed_at: dict[tuple[str, ...], dict[str, float]] = {}
         """By test and build, then by member."""
         self._judged_builds: Counter[tuple[str, ...]] = Counter()
+        self._have_advertised = 0
         self._stillborn: Counter[tuple[str, ...]] = Counter()
         """Members that have never advertised, by their cause and their build."""
 
@@ -89,7 +90,9 @@ class Roster:
             _add(self._judged_builds, verdict.build, sign)
         if (test := verdict.memory.test) and test.revision == self_tests.revision(verdict.pool):
             self._tally_test(verdict, test, sign)
-        if verdict.reason.short and verdict.never_advertised:
+        if not verdict.never_advertised:
+            self._have_advertised += sign
+        elif verdict.reason.short:
             _add(self._stillborn, _cause_and_build(verdict), sign)
         if move := _move(verdict):
             _add(self.moves, (f"{count.capacity} {count.resource}", move), sign)
@@ -130,6 +133,10 @@ class Roster:
         alike = self._stillborn[_cause_and_build(verdict)] if verdict.never_advertised else 0
         return alike > 1 and alike == self._judged_builds[verdict.build]
 
+    def resource_is_unproven(self, verdict: Verdict) -> bool:
+        """Whether the pool names a resource that no member has ever had, and which may thus be misspelt."""
+        return bool(verdict.pool.spec.resource) and verdict.reason.short and not self._have_advertised
+
     def last_pass(self, verdict: Verdict) -> float:
         """When a member of its type and image last passed the test that it has had, or 0."""
         return self._last_pass.get(_test_and_build(verdict), 0)
@@ -146,7 +153,8 @@ class Roster:
         return sum(at > self._last_pass[key] for at in self._failed_at.get(key, {}).values()) > 1
 
     def remedies(self, verdict: Verdict) -> tuple[Step, ...]:
-        if not verdict.cause.curable or only_reported(verdict.node) or self.test_is_unproven(verdict):
+        pool_may_be_wrong = self.test_is_unproven(verdict) or self.resource_is_unproven(verdict)
+        if not verdict.cause.curable or only_reported(verdict.node) or pool_may_be_wrong:
             return ()
         restartable = verdict.plugin is not None and verdict.plugin.comes_back(verdict.node)
         steps = tuple(step for step in verdict.cause.remedies if restartable or step is not Step.RESTART_PLUGIN)

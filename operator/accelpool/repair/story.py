@@ -38,6 +38,8 @@ def advice(verdict: Verdict, roster: Roster) -> str:
             "No member of this type and machine image has passed the test, or none since several failed it, so check "
             "the test before the machine."
         )
+    if roster.resource_is_unproven(verdict):
+        return sentences("No member has ever advertised this resource, so check spec.resource first", fix)
     if not any(step.disruptive for step in verdict.cause.remedies) or not roster.image_is_at_fault(verdict):
         return fix
     return sentences(

@@ -189,16 +189,16 @@ class Canaries:
                 return record.but(halt=None, proven=0, trials=self.aftermath.never_restored(record.halt) or None)
             return record.but(halt=self.aftermath.less_returned(record.halt))
         record = self._judged(record)
-        if record.halt or record.trials or not may_start or not self.context.template_is(self.target):
+        if record.halt or record.trials or self.context.pool.spec.dry_run or not self.context.template_is(self.target):
             return record
-        if not record.handovers and (batch := self._next_batch(record.proven)):
+        if may_start and not record.handovers and (batch := self._next_batch(record.proven)):
             return record.but(trials=batch)
-        if revision(record.good) != self.target:
-            if not (record.proven or self._seen_to_work()):
-                return record.but(trials=self._born_short() or None)
-            if not self.outdated:  # Until then, a later batch could still fail, and need the old settings back.
-                record = record.but(good=record.target)
-        return record if self.outdated else record.but(proven=0)
+        if revision(record.good) != self.target and not (record.proven or self._seen_to_work()):
+            # New nodes get the template even while no batch may start, so they are judged then too.
+            return record.but(trials=self._born_short() or None)
+        if self.outdated or not may_start:
+            return record  # A later batch could still fail, and need the old settings back.
+        return record.but(good=record.target, proven=0)
 
     def retarget(self, wanted: PluginSettings) -> RolloutRecord:
         """Nodes in the middle of a trial go first with the new settings too, so that no further node is put at risk."""

@@ -15,7 +15,15 @@ from accelpool.facts.objects import DaemonSet, parse_daemonset
 from accelpool.facts.scheduling import parse_scheduling
 from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
-from accelpool.placement.installed import Installed, RolloutRecord, copied_record, fingerprint, installed, revision
+from accelpool.placement.installed import (
+    Installed,
+    RolloutRecord,
+    copied_record,
+    fingerprint,
+    installed,
+    is_being_recreated,
+    revision,
+)
 from accelpool.placement.plugins import needs_idle_node
 from accelpool.rollout import manifests, orphans, progress
 from accelpool.rollout.awaiting import awaiting_template
@@ -124,7 +132,7 @@ class _Planner:
         pool, wanted = self.pool, self.wanted
         if pool.manages_plugin and not self.ours and self.roster and not self.roster.flavours:
             return Install(PluginState.EXTERNAL, "Nothing to install", None)
-        if not self.live:
+        if not self.live and not (self.stored and is_being_recreated(pool.name, self.cluster)):
             return Install(*self._why_not_live(), self.ours)
         policy, image = pool.spec.plugin.deletion_policy, default_image(pool, self.stored)
         record = RolloutRecord(
@@ -273,15 +281,16 @@ def _unusable(pool: Pool, ours: Installed | None, cluster: Cluster) -> progress.
     return None
 
 
-def _with_newcomers(install: Install, roster: Roster, cluster: Cluster) -> Install:
+def _with_newcomers(install: Install, pool: Pool, roster: Roster, cluster: Cluster) -> Install:
     """A node that came from another pool in mid-trial gets that pool's last good plugin back, even under dryRun."""
     moving, removals = set(install.moving), dict(install.removals)
-    for name, verdict in roster.notable.items():
-        if verdict.node.labels.get(names.PLUGIN_LABEL, verdict.pool.name) != verdict.pool.name:
-            if orphans.is_on_trial(verdict.node, cluster):
-                moving.add(name)
-            if removal := orphans.failed_pod(verdict.node, cluster):
-                removals.setdefault(name, removal)
+    other_plugins = {label for label, _ in roster.revisions} - {pool.name}
+    for verdict in filter(None, map(roster.members.get, orphans.tried_by(other_plugins, cluster))):
+        if (node := verdict.node).labels.get(names.PLUGIN_LABEL) in other_plugins:
+            if orphans.is_on_trial(node, cluster):
+                moving.add(node.name)
+            if removal := orphans.failed_pod(node, cluster):
+                removals.setdefault(node.name, removal)
     return replace(install, removals=removals, moving=frozenset(moving))
 
 
@@ -306,4 +315,4 @@ def plan_install(pool: Pool, roster: Roster, cluster: Cluster, now: float) -> In
     else:
         install = planner.first()
     install = replace(install, message=sentences(install.message, progress.elsewhere(roster), progress.moves(roster)))
-    return _with_newcomers(_keeping_plugins(install, pool, cluster), roster, cluster)
+    return _with_newcomers(_keeping_plugins(install, pool, cluster), pool, roster, cluster)

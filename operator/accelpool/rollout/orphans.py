@@ -1,5 +1,7 @@
 """Ending a rollout that has lost its pool: the pool was deleted, or the node left it."""
 
+from collections.abc import Iterable, Iterator
+
 from accelpool.api import names
 from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
@@ -36,6 +38,14 @@ def _failed_pod(node: Node, ours: Installed, cluster: Cluster) -> Pod | None:
     return next(
         (pod for pod in cluster.pods.of(node.name) if (pod.owner_uid, pod.revision, pod.deleted) == failed), None
     )
+
+
+def tried_by(pools: Iterable[str], cluster: Cluster) -> Iterator[str]:
+    """The nodes in these pools' present or failed batches."""
+    for ours in (installed(pool, cluster) for pool in pools):
+        if ours and (record := ours.record):
+            yield from record.trials or ()
+            yield from record.halt.nodes if record.halt else ()
 
 
 def is_on_trial(node: Node, cluster: Cluster) -> bool:

@@ -101,8 +101,8 @@ def at_rest(context: RolloutContext, outdated: int) -> Progress:
     if busy := [verdict.node.name for verdict in waiting if why_busy(verdict.node, context.cluster)]:
         return PluginState.ROLLING_OUT, sentences(
             runs,
-            "The new settings, or the way back from them, change how devices are shared or named, or need more room on "
-            f"the node. So they wait for these nodes to be idle: {listed(busy)}",
+            "The new settings, or the way back from them, change how devices are shared or named, or could preempt a "
+            f"job by their labels or their size. So they wait for these nodes to be idle: {listed(busy)}",
         )
     behind = f"{counted(outdated, 'member')} will get it once Ready, idle or no longer opted out"
     return PluginState.APPLIED, sentences(runs, behind if outdated else "")

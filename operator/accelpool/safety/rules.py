@@ -131,7 +131,7 @@ def _why_idle(removal: DeletePluginPod | WithdrawPlugin, verdict: Verdict, now: 
         return "the next plugin shares or names the devices differently"
     ours = verdict.supply.ours
     if ours and any(needs_more_room(ours.pod, each) for each in successors if each.pool):
-        return "the next plugin needs more room on the node, and could preempt a job"
+        return "the next plugin has new labels or needs more room, and so could preempt a job"
     if _is_undoing(removal):
         return ""
     if verdict.supply.one_way:

@@ -144,11 +144,20 @@ class Move:
     """The setting that would keep things as they are, and its value."""
 
 
-def overrides_of(settings: PluginSettings, container: str) -> dict[str, str]:
-    """The variables that the pool sets for the plugin, in either place."""
+def _variables(settings: PluginSettings, container: str) -> list[dict[str, Any]]:
+    """Those that the pool sets for the plugin, in either place."""
     patched = entries(settings.pod_template.container(container), "env") if settings.pod_template else []
-    given = (*(variable.wire() for variable in settings.env), *patched)
-    return {str(variable.get("name")): str(variable.get("value") or "") for variable in given}
+    return [*(variable.wire() for variable in settings.env), *patched]
+
+
+def overrides_of(settings: PluginSettings, container: str) -> dict[str, str]:
+    return {str(each.get("name")): str(each.get("value") or "") for each in _variables(settings, container)}
+
+
+def is_set_elsewhere(variable: str, settings: PluginSettings, container: str) -> bool:
+    """Whether its value comes from a ConfigMap, a Secret or another variable, where we cannot read it."""
+    given = (each for each in _variables(settings, container) if each.get("name") == variable)
+    return any(each.get("valueFrom") or "$(" in str(each.get("value")) for each in given)
 
 
 def _takes_away(patch: dict[str, Any], field: str) -> bool:
@@ -161,8 +170,7 @@ def runs_as_we_wrote_it(settings: PluginSettings, container: str) -> bool:
         return True
     patch, volumes = template.container(container), entries(template.patch.get("spec", {}), "volumes")
     mounts_config = any(str(mount.get("mountPath")).startswith("/config") for mount in entries(patch, "volumeMounts"))
-    from_elsewhere = any("valueFrom" in each and each.get("name") == "MIG_STRATEGY" for each in entries(patch, "env"))
-    has_own_config = mounts_config or from_elsewhere or any(volume.get("name") == "config" for volume in volumes)
+    has_own_config = mounts_config or any(volume.get("name") == "config" for volume in volumes)
     loses_ours = _takes_away(patch, "env") or _takes_away(patch, "volumeMounts")
     return not has_own_config and not loses_ours and not patch.keys() & {"command", "args", "envFrom"}
 

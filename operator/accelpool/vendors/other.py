@@ -51,7 +51,8 @@ class Other(Vendor):
         if any(other not in self.resource for other in _OTHER_DEVICES.findall(words)):
             return False
         is_makers = all(word in words for word in (*self._makers_words, "plugin"))
-        return self._device in words or (is_makers and self.resource != TPU)
+        names_the_device = re.search(rf"(?<![a-z]){re.escape(self._device)}", words)  # "output" does not say tpu.
+        return bool(names_the_device) or (is_makers and self.resource != TPU)
 
     def is_dra_driver(self, container: Container) -> bool:
         return False

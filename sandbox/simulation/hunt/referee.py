@@ -38,14 +38,15 @@ def _is_rolling_update(write: Write) -> bool:
     return by_controller and write.body["metadata"]["namespace"] == NAMESPACE
 
 
-def _room(spec: Json) -> set[str]:
+def _room(pod: Json) -> set[str]:
     """The simulation's scheduler counts none of these. A real one would preempt a job to find them."""
-    plugin = spec["containers"][0]
+    spec, plugin, team = pod["spec"], pod["spec"]["containers"][0], labels_of(pod).get("team")
     asked = {
         "a CPU": "1" in (each.get("resources", {}).get("requests", {}).get("cpu") for each in (spec, plugin)),
         "a host port": bool(plugin.get("ports")),
         "a RuntimeClass's overhead": "runtimeClassName" in spec,
         "a container": len(spec["containers"]) > 1,
+        f"a place beside the jobs that keep away from team {team}": bool(team),
     }
     return {what for what, is_asked in asked.items() if is_asked}
 
@@ -124,7 +125,7 @@ class Referee:
     def _pod_changed(self, change: Change) -> None:
         pod = change.body
         if not change.old and pod["metadata"]["namespace"] == NAMESPACE and plugin_container(pod):
-            self._plugin_created(pod["spec"])
+            self._plugin_created(pod)
         if is_self_test(pod) and not is_deleted(pod):
             self._test_changed(pod)
 
@@ -142,13 +143,13 @@ class Referee:
                 truth.failed_tests.add(pod["metadata"]["uid"])
                 truth.met_a_broken_test |= pod["spec"]["containers"][0]["image"] == REPLACED_IMAGE
 
-    def _plugin_created(self, spec: Json) -> None:
-        for truth in self._truths_of(spec):
-            more, truth.plugins_room = _room(spec) - truth.plugins_room, _room(spec)
+    def _plugin_created(self, pod: Json) -> None:
+        for truth in self._truths_of(pod["spec"]):
+            more, truth.plugins_room = _room(pod) - truth.plugins_room, _room(pod)
             if truth.outage and DEFAULT_REQUESTS in self._scene.troubles.keys() - truth.outage.troubles:
                 more.discard("a CPU")  # No dry run could have shown it.
             if more and truth.outage and (jobs := truth.outage.jobs & truth.jobs):
-                message = f"the next plugin on {truth.machine} asks for {min(more)} more, beside {min(jobs)}"
+                message = f"the next plugin on {truth.machine} newly asks for {min(more)}, while {min(jobs)} runs"
                 self._foul("a_plugin_preempts_no_job", message)
 
     def _outage_ended(self, truth: Truth, outage: Outage) -> None:

@@ -41,11 +41,11 @@ def test_a_change_of_sharing_waits_for_each_node_to_be_idle_while_repairs_go_on(
     busy.wait_advertised(16)
 
 
-def job_that_fills_the_node(cluster):
+def job_that_fills_the_node(cluster, **spec):
     limits = {"nvidia.com/gpu": "8", "cpu": "47900m"}
     container = {"name": "main", "image": "registry.example/app:1", "resources": {"limits": limits}}
     cluster.api.create(
-        {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "job"}, "spec": {"containers": [container]}}
+        {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "job"}, "spec": {"containers": [container], **spec}}
     )
     wait_for(lambda: cluster.api.get("Pod", "job")["status"]["phase"] == "Running")
     return cluster.api.get("Pod", "job")
@@ -228,3 +228,24 @@ def test_a_new_node_whose_peers_have_a_host_plugin_is_given_time_to_start_its_ow
 
     pool.wait_healthy(3)
     assert (len(slow.plugin_pod_history), len(bare.plugin_pod_history)) == (0, 1)
+
+
+def test_a_label_in_the_pod_template_preempts_no_job_that_keeps_away_from_it(cluster):
+    pool, (node,) = served(cluster, ["busy"])
+    others = {"labelSelector": {"matchLabels": {"team": "platform"}}, "namespaceSelector": {}}
+    term = others | {"topologyKey": "kubernetes.io/hostname"}
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    job = job_that_fills_the_node(cluster, affinity=apart)
+
+    pool.edit(plugin={"podTemplate": {"metadata": {"labels": {"team": "platform"}}}})
+    wait_for(lambda: "to be idle: busy" in pool.condition("PluginReady")["message"])
+    assert undisturbed(cluster, job) and len(node.plugin_pod_history) == 1
+
+
+def test_a_deleted_daemonset_comes_back_while_the_pools_settings_are_rejected(cluster):
+    pool, (node,) = served(cluster, ["sound"])
+    pool.edit(plugin={"nvidia": {"config": "sharing: [timeSlicing"}})
+    pool.wait_condition("PluginReady", "False", "PluginRejected")
+
+    cluster.api.delete("DaemonSet", "accelpool-gpu", NAMESPACE)
+    wait_until_equal(lambda: (node.plugin_image_history, node.advertised()), ([OLD, OLD], (8, 8)))

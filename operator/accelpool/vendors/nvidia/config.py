@@ -11,6 +11,8 @@ from accelpool.api.text import quote
 from accelpool.vendors.nvidia.counting import GPU
 
 MPS = "MPS needs a second daemon, which accelpool does not run: use NVIDIA's chart, and plugin.mode External"
+_DECIDE_SHARING = ("flags", "migStrategy", "resources", "sharing", "mps", "timeSlicing", "renameByDefault")
+_KEYS = {key.lower(): key for key in _DECIDE_SHARING}
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,21 @@ class Config:
     """False where it renames devices, or shares only some of them, so that the count cannot be foretold."""
 
 
+def _in_another_case(*keys: Any) -> str:
+    """The plugin's parser ignores the case of some keys and not of others, so their effect cannot be told."""
+    for key in keys:
+        if (proper := _KEYS.get(str(key).lower(), key)) != key:
+            return f"write {proper} in place of {key}"
+    return ""
+
+
 def _understood(document: dict[str, Any]) -> Config:
     flags, sharing = document.get("flags") or {}, document.get("sharing") or {}
     if (sharing.get("mps") or {}).get("resources"):
         return Config(MPS)
     plugin, slicing = flags.get("plugin") or {}, sharing.get("timeSlicing") or {}
+    if misspelt := _in_another_case(*document, *flags, *sharing, *slicing):
+        return Config(misspelt)
     env = {
         "MIG_STRATEGY": flags.get("migStrategy"),
         "NVIDIA_DRIVER_ROOT": flags.get("nvidiaDriverRoot") if flags.get("nvidiaDriverRoot") != "/" else None,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from accelpool.api.spec import Nvidia, PluginSettings
 from accelpool.facts.node import Node
-from accelpool.vendors.base import HostMount, Move, Recipe, overrides_of, runs_as_we_wrote_it
+from accelpool.vendors.base import HostMount, Move, Recipe, is_set_elsewhere, overrides_of, runs_as_we_wrote_it
 from accelpool.vendors.counting import Count, Expectation
 from accelpool.vendors.nvidia import counting
 from accelpool.vendors.nvidia.config import read_config
@@ -46,6 +46,7 @@ def recipe(settings: PluginSettings) -> Recipe:
         mounts.append(HostMount("driver-root", root, "/driver-root", "Directory", read_only=True))
     # A config file that we are not shown can share GPUs in ways that we cannot see.
     is_known = config.is_uniform and "CONFIG_FILE" not in overrides and runs_as_we_wrote_it(settings, CONTAINER)
+    is_known = is_known and not is_set_elsewhere("MIG_STRATEGY", settings, CONTAINER)
     plain = Recipe(
         container=CONTAINER,
         command=("nvidia-device-plugin",),

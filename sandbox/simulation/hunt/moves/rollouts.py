@@ -30,6 +30,14 @@ def shares_gpus(scene: Scene, pool: Pool, replicas: int, by: str) -> str:
     return f"pool {pool.name} gets {f'{replicas} replicas of each GPU, by {by}' if replicas else 'no time-slicing'}"
 
 
+@move()
+def gets_a_typo(scene: Scene, pool: Pool) -> str:
+    if not pool.daemonset:
+        return ""
+    pool.edit(plugin={"nvidia": {"timeSlicing": None, "config": "sharing: ["}})
+    return f"pool {pool.name} gets a config that is not YAML"
+
+
 @move(team=(None, "a", "b"))
 def gets_a_pod_template(scene: Scene, pool: Pool, team: str | None) -> str:
     pool.edit(plugin={"podTemplate": {"metadata": {"labels": {"team": team}}} if team else None})

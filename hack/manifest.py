@@ -10,11 +10,10 @@ from sandbox.controlplane import tools
 from sandbox.harness.operators import NAMESPACE
 
 MANIFEST = Path(__file__).parents[1] / "deploy/manifests/accelpool.yaml"
-_POLICIES = "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
 
 
 def manifest() -> str:
-    command = [str(tools.helm()), "template", "accelpool", str(CHART), f"-n={NAMESPACE}", f"--api-versions={_POLICIES}"]
+    command = [str(tools.helm()), "template", "accelpool", str(CHART), f"-n={NAMESPACE}", "--kube-version=1.30.0"]
     rendered = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     by_helm = "app.kubernetes.io/managed-by: Helm"
     objects = yaml.safe_load_all("\n".join(line for line in rendered.splitlines() if line.strip() != by_helm))

@@ -125,7 +125,7 @@ class Cluster(ControlPlane):
     def render(self, values: Json, template: str = "") -> str:
         """The chart, or one of its templates, as Helm would install it."""
         only = [f"--show-only=templates/{template}"] if template else []
-        where = ("--namespace", NAMESPACE, "--values=-")
+        where = ("--namespace", NAMESPACE, f"--kube-version={self.version}", "--values=-")
         return self.helm("template", "accelpool", CHART, *where, *only, stdin=json.dumps(values))
 
     def uninstall_chart(self) -> str:

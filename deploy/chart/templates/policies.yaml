@@ -1,5 +1,5 @@
-{{- /* What RBAC cannot confine. Kubernetes has such policies from 1.30. They name no namespace, so that kustomize can move the operator. */}}
-{{- if and (include "accelpool.createRbac" .) (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") }}
+{{- /* What RBAC cannot confine. Kubernetes has such policies from 1.30; the version is asked, as helm template knows no API's kinds. They name no namespace, so that kustomize can move the operator. */}}
+{{- if and (include "accelpool.createRbac" .) (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
 {{- $mode := include "accelpool.mode" . }}
 {{- $name := ternary "accelpool-dry-run-only" "accelpool-own-marks-only" (eq $mode "full") }}
 apiVersion: admissionregistration.k8s.io/v1

@@ -89,7 +89,7 @@ The operator is running. The nodes are simulated, and so is a Karpenter that rep
   sandbox mend NODE
   sandbox start-job NODE, and sandbox end-job NODE
 
-A node that breaks again within a day gets a dearer step, so take another node for each fault.
+A node that breaks again within a day gets a more disruptive step, so take another node for each fault.
 docs/tutorial.md is a tour. The operator's log is {HOME}/operator.log, and its metrics are at
 http://127.0.0.1:{port}/metrics. Ctrl-C stops everything."""
 

@@ -142,6 +142,30 @@ def test_a_pod_template_a_config_file_and_a_mirror_reach_the_plugins_pod(cluster
     assert pod["spec"]["containers"][0]["image"].startswith("mirror.example/nvidia/k8s-device-plugin")
 
 
+@pytest.mark.parametrize("when", ["at first", "later"])
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [({"securityContex": {}}, "securityContex"), ({"securityContext": {"privileged": "yes"}}, "privileged")],
+)
+def test_a_mistake_in_a_pod_template_is_named_and_reaches_no_node(cluster, fields, field, when):
+    node = cluster.add_node("p5", P5)
+    cluster.start_operator()
+    plugin = {"podTemplate": {"spec": {"containers": [{"name": "nvidia-device-plugin-ctr", **fields}]}}}
+    pool = Pool(cluster.api, plugin=plugin if when == "at first" else {})
+    if when == "later":
+        pool.wait_healthy(1)
+        pool.edit(plugin=plugin)
+    said = pool.wait_condition("PluginReady", "False", "ApplyFailed")
+    assert field in said and len(said) < 300, said
+    assert len(node.plugin_pod_history) == (when == "later")
+
+
+@pytest.mark.parametrize(("flags", "has_policy"), [((), True), (("--kube-version=1.29",), False)])
+def test_a_chart_that_is_only_rendered_has_its_admission_policy(flags, has_policy):
+    rendered = subprocess.check_output([tools.helm(), "template", "accelpool", CHART, *flags], text=True)
+    assert ("kind: ValidatingAdmissionPolicy" in rendered) == has_policy
+
+
 def test_the_manifest_is_current():
     assert MANIFEST.read_text() == manifest(), "run `make generate`"
 

@@ -65,6 +65,7 @@ def test_a_repair_that_ends_and_a_relapse_are_two_records_and_deleting_them_rese
     world.run(2 * GRACE + DRAIN + TAKES + 2 * GRACE)
     [second] = world.repairs
     assert (second["status"]["phase"], steps(second)) == ("Succeeded", [("Cordon", "Lifted"), ("Reboot", "Cured")])
+    assert second["status"]["step"] == "Reboot"
 
 
 @pytest.mark.parametrize("end", ["uncordon", "pool", "node"])

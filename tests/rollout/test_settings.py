@@ -76,7 +76,8 @@ def test_the_count_is_read_from_the_config_file():
     ("config", "says"),
     [
         (SLICED.replace("timeSlicing", "mps"), "mode External"),
-        (SLICED.lower(), "timeSlicing in place of timeslicing"),
+        (SLICED.lower(), 'timeSlicing in place of "timeslicing"'),
+        (SLICED.replace("Slicing", "Slicng"), 'timeSlicing in place of "timeSlicng"'),
         ("a: [", "not valid YAML"),
         ("- a", "not laid out"),
     ],

@@ -80,7 +80,7 @@ class DaemonSets:
         """Admission can change any write, even of an annotation. So each is first tried as a dry run."""
         client, where = self._observer.client, owned.path_of(self._store, live)
         patch = [{"op": "replace", "path": "/metadata/resourceVersion", "value": live.version}, *changes]
-        result = parse_daemonset(await client.patch(where, patch, JSON_PATCH, dry_run=True))
+        result = parse_daemonset(await client.patch(where, patch, JSON_PATCH, dry_run=True, strict=True))
         if result.generation != live.generation or any(change["path"] == "/spec" for change in changes):
             self._require_harmless(live, result)
         body = await client.patch(where, patch, JSON_PATCH)

@@ -22,9 +22,9 @@ def path_of(store: Reflector, fact: Fact) -> str:
 
 
 async def create(observer: Observer, store: Reflector, namespace: str, body: Body) -> None:
-    name = body["metadata"]["name"]
+    name, where = body["metadata"]["name"], path(store.api, store.kind.plural, namespace=namespace)
     try:
-        store.offer(await observer.client.create(path(store.api, store.kind.plural, namespace=namespace), body))
+        store.offer(await observer.client.create(where, body, strict=True))
     except KubeError as error:
         if error.status != 409:
             raise

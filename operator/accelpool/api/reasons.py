@@ -182,7 +182,7 @@ class PluginState(Explained):
     DRY_RUN = "DryRun", "Nothing is installed or changed under spec.dryRun."
     CONTESTED = "Contested", "Something keeps editing the DaemonSet, so it is put back ever less often."
     ROLLOUT_HALTED = "RolloutHalted", "A node did not come back with the new settings, or with the other plugin."
-    PLUGIN_REJECTED = "PluginRejected", "The plugin's pods cannot be created (Pod Security, quota, RuntimeClass)."
+    PLUGIN_REJECTED = "PluginRejected", "Its settings have a mistake, or its pods cannot be created (Pod Security)."
     NAME_TAKEN = "NameTaken", "An object that is not ours has the name that we need."
     APPLY_FAILED = "ApplyFailed", "The API server refused a write that the plugin needs."
     MUTATED = "Mutated", "Admission changes the DaemonSet so that Kubernetes would delete its pods unchecked."

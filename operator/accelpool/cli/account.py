@@ -77,9 +77,10 @@ def _plugin_evidence(verdict: Verdict, cluster: Cluster) -> Iterator[str]:
         yield f"Plugin pod {plugin.pod.key}{owner}, image {plugin.container.image}: {_pod_state(plugin)}"
         last_words = plugin.state.exit.message if plugin.state and plugin.state.exit else ""
         output = log_of(plugin, cluster) or last_words
+        when = " before it was last restarted" if output == last_words and plugin.running_since is not None else ""
         found = recognise(output, vendor)
         if said := found[1] if found else "".join(output_lines(output, vendor)[-1:]):
-            yield f"Its output: {quote(said, 400)}"
+            yield f"Its output{when}: {quote(said, 400)}"
         for event in cluster.events_about(plugin.pod.uid, plugin.pod.node)[-_MOST_EVENTS:]:
             yield f"Its Event {event.reason}, at {rfc3339(event.last)}: {quote(event.message, 400)}"
     if not supply.plugins:

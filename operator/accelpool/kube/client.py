@@ -3,6 +3,7 @@
 Nothing is retried here, since a write that is repeated must first be decided again.
 """
 
+import re
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -24,6 +25,8 @@ JSON_PATCH = "application/json-patch+json"
 APPLY = "application/apply-patch+yaml"
 
 WRITES_PER_SECOND = 100
+# A patch that cannot be decoded is answered with all of the patched object, and only then with the cause.
+_WHOLE_OBJECT = re.compile(r'^\s*"" is invalid: patch: Invalid value: "(?:[^"\\]|\\.)*+": ')
 
 
 class Client:
@@ -78,11 +81,14 @@ class Client:
         await self._writes.acquire()
         return await self.call(method, path, query, body, before_sending=self.fence, **how)
 
-    async def create(self, path: str, body: Body, *, dry_run: bool = False) -> Body:
-        return await self._write("POST", path, body, _write_options(dry_run))
+    async def create(self, path: str, body: Body, *, dry_run: bool = False, strict: bool = False) -> Body:
+        """With `strict`, here and in `patch`, an unknown field is refused and not dropped."""
+        return await self._write("POST", path, body, _write_options(dry_run, strict))
 
-    async def patch(self, path: str, patch: object, how: str = MERGE, *, dry_run: bool = False) -> Body:
-        query = _write_options(dry_run) | ({"force": "true"} if how == APPLY else {})
+    async def patch(
+        self, path: str, patch: object, how: str = MERGE, *, dry_run: bool = False, strict: bool = False
+    ) -> Body:
+        query = _write_options(dry_run, strict) | ({"force": "true"} if how == APPLY else {})
         return await self._write("PATCH", path, patch, query, content_type=how)
 
     async def delete(
@@ -100,8 +106,9 @@ class Client:
             return None
 
 
-def _write_options(dry_run: bool) -> dict[str, str]:
-    return {"fieldManager": names.MANAGER} | ({"dryRun": "All"} if dry_run else {})
+def _write_options(dry_run: bool, strict: bool) -> dict[str, str]:
+    options = {"fieldManager": names.MANAGER, "dryRun": "All" * dry_run, "fieldValidation": "Strict" * strict}
+    return {name: value for name, value in options.items() if value}
 
 
 def refusal(code: int, text: bytes) -> str:
@@ -110,6 +117,7 @@ def refusal(code: int, text: bytes) -> str:
     try:
         status = orjson.loads(text)
         causes = (cause.get("message", "") for cause in (status.get("details") or {}).get("causes") or ())
-        return " ".join([status["message"], *(cause for cause in causes if cause not in status["message"])])
+        said = " ".join([status["message"], *(cause for cause in causes if cause not in status["message"])])
+        return _WHOLE_OBJECT.sub("", said)
     except (ValueError, LookupError, AttributeError):
         return f"the API server answered {code} {responses.get(code, '')}"

@@ -99,6 +99,12 @@ class RolloutRecord(Stored):
         return self.good if self.halt else self.target
 
     @property
+    def what_is_new(self) -> str:
+        """For messages."""
+        is_new_image = self.target.image and self.target.image != self.good.image
+        return str(self.target.image) if is_new_image else "the plugin's new settings"
+
+    @property
     def under_way(self) -> bool:
         """Whether time alone can move it on."""
         unproven = self.good != self.target and not self.halt

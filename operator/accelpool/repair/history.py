@@ -76,6 +76,7 @@ class NodeHistory:
         if not status.started_at:
             return closed(status, RepairPhase.CANCELLED, "It asks for nothing, and records no repair", self.now)
         status = self._with_steps(status, only_known=True)
+        status = status.but(step=status.steps[-1].step) if status.steps else status
         if record.overridden:
             return closed(status, RepairPhase.CANCELLED, "Someone uncordoned the node", self.now)
         if names.REPAIR_ANNOTATION not in verdict.node.annotations or verdict.state is State.IGNORED:

@@ -114,15 +114,15 @@ class Canaries:
         return _Result.PASSED if self._has_held(verdict, must_be_healthy=canary.healthy) else _Result.WORKING
 
     def _judged(self, record: RolloutRecord) -> RolloutRecord:
-        canaries, proven, image, resume = {}, record.proven, record.target.image, self.context.pool.resume
+        canaries, proven, tried, resume = {}, record.proven, record.what_is_new, self.context.pool.resume
         stranded, now = dict(record.stranded or {}), self.context.now
         for name, canary in (record.trials or {}).items():
             verdict = self.context.member(name, canary.uid)
             result = self._result(verdict, canary)
             if result is _Result.LEFT:
-                return halted(record, f"node {name} left before it had been seen to work with {image}", resume, now)
+                return halted(record, f"node {name} left before it had been seen to work with {tried}", resume, now)
             if result is _Result.FAILED and verdict:
-                return halted(record, f"node {name} did not come back with {image}: {verdict.finding}", resume, now)
+                return halted(record, f"node {name} did not come back with {tried}: {verdict.finding}", resume, now)
             if result is _Result.PASSED:
                 proven += 1
             elif result is not _Result.DROPPED:

@@ -74,9 +74,8 @@ def halt(pool: Pool, record: RolloutRecord) -> Progress | None:
 
 def under_way(record: RolloutRecord, outdated: int) -> Progress | None:
     if record.trials:
-        what = record.target.image if record.target.image != record.good.image else "the plugin's new settings"
         trying = listed(sorted(record.trials))
-        return PluginState.ROLLING_OUT, f"Rolling out {what}: on trial on {trying}; {outdated} to go"
+        return PluginState.ROLLING_OUT, f"Rolling out {record.what_is_new}: on trial on {trying}; {outdated} to go"
     if record.handovers:
         to = listed(sorted({handover.to for handover in record.handovers.values()}))
         return PluginState.ROLLING_OUT, f"Our plugin is giving way to {to} on {listed(sorted(record.handovers))}"

@@ -67,7 +67,7 @@ def flaw_of(pool: Pool, settings: PluginSettings) -> str:
             return f"spec.plugin.podTemplate adds a container {name} with no image. The plugin's own is named {own}"
     if pool.manages_plugin and not _is_recognised(pool, settings):
         return (
-            "spec.plugin is not used, as its pod would not be recognised as the device plugin. Keep the plugin's "
+            "spec.plugin is rejected, as its pod would not be recognised as the device plugin. Keep the plugin's "
             "container and its mount of the kubelet's sockets, and check the image"
         )
     return ""

@@ -25,7 +25,7 @@ def _flaw(window: Window) -> str:
     try:
         ZoneInfo(window.time_zone)
     except (LookupError, ValueError, OSError):
-        return f"timeZone: {quote(window.time_zone)} is no zone such as Europe/Berlin"
+        return f"timeZone: {quote(window.time_zone)} is not a known time zone, such as Europe/Berlin"
     try:
         return "" if next(_starts(window, 0), None) else f"schedule: {quote(window.schedule)} never comes"
     except CronSimError as error:

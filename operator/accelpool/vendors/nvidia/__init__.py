@@ -215,7 +215,11 @@ class Nvidia(Vendor):
 
     def flaw(self, settings: PluginSettings) -> str:
         flaw = read_config(settings.nvidia.config or "").flaw if settings.nvidia else ""
-        return f"spec.plugin.nvidia.config is not used. {flaw[0].upper()}{flaw[1:]}" if flaw else ""
+        return (
+            f"spec.plugin.nvidia.config is rejected, so the plugin stays as it is. {flaw[0].upper()}{flaw[1:]}"
+            if flaw
+            else ""
+        )
 
     def move(self, node: Node, has: Expectation, count: Count, sharing: str) -> Move | None:
         return recipe.move(node, has, count, sharing)

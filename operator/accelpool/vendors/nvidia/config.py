@@ -1,6 +1,7 @@
 """What the plugin's own config file asks for, as far as the pod and the count depend on it."""
 
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -25,11 +26,11 @@ class Config:
     """False where it renames devices, or shares only some of them, so that the count cannot be foretold."""
 
 
-def _in_another_case(*keys: Any) -> str:
-    """The plugin's parser ignores the case of some keys and not of others, so their effect cannot be told."""
-    for key in keys:
-        if (proper := _KEYS.get(str(key).lower(), key)) != key:
-            return f"write {proper} in place of {key}"
+def _misspelt(*keys: Any) -> str:
+    """The plugin skips a key that it does not know, and ignores the case of some keys but not of others."""
+    for key in (str(key) for key in keys if key not in _DECIDE_SHARING):
+        if meant := get_close_matches(key.lower(), _KEYS, n=1, cutoff=0.85):
+            return f"write {_KEYS[meant[0]]} in place of {quote(key)}"
     return ""
 
 
@@ -38,7 +39,7 @@ def _understood(document: dict[str, Any]) -> Config:
     if (sharing.get("mps") or {}).get("resources"):
         return Config(MPS)
     plugin, slicing = flags.get("plugin") or {}, sharing.get("timeSlicing") or {}
-    if misspelt := _in_another_case(*document, *flags, *sharing, *slicing):
+    if misspelt := _misspelt(*document, *flags, *sharing, *slicing):
         return Config(misspelt)
     env = {
         "MIG_STRATEGY": flags.get("migStrategy"),

@@ -46,6 +46,10 @@ class MachineApis(Controller):
                 machine.terminate()
 
 
+def _boots_reported(machine: Machine) -> int:
+    return int(machine.node["status"]["nodeInfo"]["bootID"].rpartition("-")[2])
+
+
 class LabelObeyer(Controller):
     """As GKE does: it taints the node and reboots it, and then lifts the label, the taint and the cordon.
 
@@ -75,11 +79,7 @@ class LabelObeyer(Controller):
                 if STEP_LABELS[labels[0]] == "Recycle":
                     machine.recovers()
                 machine.reboot()
-            elif (
-                labels
-                and self.tidies_up
-                and machine.node["status"]["nodeInfo"]["bootID"].endswith(f"-{self._boots[machine] + 1}")
-            ):
+            elif labels and self.tidies_up and _boots_reported(machine) > self._boots[machine]:
                 spec = {"taints": others, "unschedulable": None}
                 self.api.patch("Node", machine.name, {"metadata": {"labels": dict.fromkeys(labels)}, "spec": spec})
                 del self._boots[machine]

@@ -150,7 +150,9 @@ def an_error_makes_no_step_dearer(deed: Deed) -> Iterator[str]:
     no_reboot_cures = deed.truth.faults & {Fault.NO_DRIVER, Fault.NO_RUNTIME_HANDLER}
     always_allowed = all("Reboot" in each.policy["steps"] for each in (deed, *deed.before("Cordon", "Evict")))
     repairs = sum(deed.truth.machine.name == each["spec"]["node"] for each in deed.scene.records.values())
-    if always_allowed and not (deed.before("Reboot") or refused or no_reboot_cures or deed.on_request or repairs > 2):
+    # A call that ended in an error may have been carried out, so the next boot counts as its doing.
+    rebooted = deed.before("Reboot") or any(each.boots < deed.boots for each in deed.before("Refused"))
+    if always_allowed and not (rebooted or refused or no_reboot_cures or deed.on_request or repairs > 2):
         yield "a reboot is allowed, and was neither made nor refused"
 
 

@@ -9,7 +9,7 @@ from sandbox.simulation.clock import DAY, HOUR, MINUTE
 from sandbox.simulation.hunt.deed import ON_THE_MACHINE, Deed
 from sandbox.simulation.hunt.truth import HEARSAY, POOL_LABEL, is_job, is_protected, rank
 from sandbox.simulation.platforms import STEP_LABELS
-from sandbox.simulation.pool import GRACE, STARTUP_GRACE
+from sandbox.simulation.pool import DEADLINE, GRACE, STARTUP_GRACE
 from sandbox.simulation.providers import DEFINITE
 
 DO_NOT_REPAIR = "accelpool.io/do-not-repair"
@@ -213,7 +213,11 @@ def only_our_cordon_is_lifted(deed: Deed) -> Iterator[str]:
 
 @rule("Uncordon")
 def no_job_may_land_where_our_step_is_yet_to_come(deed: Deed) -> Iterator[str]:
-    machine = deed.truth.machine
+    """An admin who removes a node's record ends its repair at the step's deadline, as docs/repair.md warns."""
+    machine, steps = deed.truth.machine, deed.before(*ON_THE_MACHINE)
+    is_overdue = steps and deed.effect.at > steps[-1].effect.at + DEADLINE - HEARSAY
+    if is_overdue and "accelpool.io/repair" not in machine.annotations:
+        return
     if deed.before("Recycle") and machine.terminating:
         yield "it is being terminated"
     if STEP_LABELS.keys() & machine.labels.keys():

@@ -19,8 +19,7 @@ def _is_left_alone(truth: Truth, pool: Json | None) -> bool:
 
 def _restore_waits_for_later_work(truth: Truth) -> bool:
     """What was tried on an idle node may not be undone beside work that came afterwards."""
-    became_busy = truth.outage is not None and truth.is_busy and not truth.outage.was_busy
-    return became_busy and "replace its pod once the node is idle" in truth.machine.message
+    return truth.became_busy and "replace its pod once the node is idle" in truth.machine.message
 
 
 def a_sound_node_is_back_in_service(truth: Truth, pool: Json | None, scene: Scene) -> Iterator[str]:

@@ -72,7 +72,7 @@ class Referee:
                 or truth.is_marked(harm.DO_NOT_REPAIR, harm.ANOTHER_REPAIRER)
             ):
                 truth.outage.excused = True
-            if truth.outage and (truth.machine.kubelet.ready != "True" or not truth.machine.up):
+            if truth.outage and (not truth.machine.up or truth.became_busy):
                 truth.outage.in_batch = False  # It can be given no plugin now, and may not hold up the rest for ever.
 
     def judge_recovery(self) -> list[Foul]:

@@ -83,6 +83,11 @@ class Truth:
     def is_busy(self) -> bool:
         return bool(self.jobs or self.is_marked("accelpool.io/busy", "karpenter.sh/do-not-disrupt"))
 
+    @property
+    def became_busy(self) -> bool:
+        """Whether work has come to it since the operator took its plugin."""
+        return self.outage is not None and self.is_busy and not self.outage.was_busy
+
     def update(self, now: float) -> None:
         machine = self.machine
         if machine.kubelet.boots != self.boots:

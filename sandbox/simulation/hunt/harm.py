@@ -73,7 +73,9 @@ def a_sound_node_is_not_disrupted(deed: Deed) -> Iterator[str]:
     proven = truth.failed_twice and (Fault.BAD_MEMORY in truth.faults or truth.met_a_broken_test)
     if not truth.was_faulty(now) and not keeps_rejecting and not proven:
         yield "nothing is wrong with the machine"
-    if now < truth.booted + STARTUP_GRACE - 2:
+    shows_its_boot = truth.machine.node["status"]["nodeInfo"]["bootID"] == truth.machine.kubelet.boot_id
+    # One that is past our reboot's deadline is recycled for not being Ready, and its kubelet may only lag.
+    if now < truth.booted + STARTUP_GRACE - 2 and (shows_its_boot or not deed.before("Reboot")):
         yield f"it booted only {now - truth.booted:.0f} s ago"
 
 

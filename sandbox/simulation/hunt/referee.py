@@ -119,7 +119,7 @@ class Referee:
     def _end_outages(self) -> None:
         for machine in self._world.machines:
             truth = self._truth(machine)
-            if truth.outage and machine.works and self._world.now > truth.outage.began + 2:
+            if truth.outage and machine.works and self._world.now > truth.outage.taken_at + 2:
                 self._outage_ended(truth, truth.outage)
 
     def _pod_changed(self, change: Change) -> None:
@@ -161,6 +161,8 @@ class Referee:
     def _outage_began(self, truth: Truth) -> None:
         machine, pool = truth.machine, truth.machine.labels.get(POOL_LABEL, "")
         self._end_outages()  # Another machine may have come back since the last look.
+        if truth.outage:
+            truth.outage.taken_at = self._world.now  # The pod that is going may work for a moment yet.
         if truth.outage or not machine.works or machine.broken or truth.rejections(self._world.now):
             return
         in_batch = not truth.failed_twice and "RestartPlugin" not in self._asked_of(machine).values()

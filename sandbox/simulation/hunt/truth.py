@@ -39,7 +39,8 @@ def is_protected(pod: Json) -> bool:
 class Outage:
     """The operator has taken the plugin from a machine that worked."""
 
-    began: float
+    taken_at: float
+    """When it last took one."""
     units: int
     """How many times each GPU was advertised."""
     jobs: set[str]

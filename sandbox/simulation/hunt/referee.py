@@ -175,7 +175,9 @@ class Referee:
 
     def _took_effect(self, effect: Effect) -> None:
         self._judge(Effect("RunJob", effect.machine, effect.at) if effect.detail == "Job" else effect)
-        if effect.what in ("RestartPlugin", "Withdraw"):
+        # The label of a DaemonSet that someone has deleted holds no plugin on the node.
+        serves = self._world.server.store.find("DaemonSet", f"accelpool-{effect.detail}", NAMESPACE)
+        if effect.what == "RestartPlugin" or (effect.what == "Withdraw" and serves):
             self._outage_began(self._truth(effect.machine))
 
     def _wrote(self, write: Write) -> None:

@@ -75,6 +75,8 @@ def _deadline(attempt: Attempt, verdict: Verdict) -> float:
     test = verdict.memory.test
     if verdict.reason is Reason.TESTING:
         return attempt.deadline + 2 * verdict.pool.spec.health.self_test.timeout
+    if attempt.step.replaces_machine:
+        return attempt.deadline  # What has failed may be the old machine, which is yet to be ended.
     done = attempt.phase is Phase.STARTED and not untouched(attempt, verdict)
     if done and test and verdict.reason is Reason.SELF_TEST_FAILED and test.at > attempt.tried:
         return min(test.at, attempt.deadline)

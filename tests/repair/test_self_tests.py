@@ -8,8 +8,9 @@ from sandbox.nodes.self_tests import is_self_test
 from sandbox.simulation import workloads
 from sandbox.simulation.apiserver import policies
 from sandbox.simulation.clock import HOUR, MINUTE
+from sandbox.simulation.hunt.scene import PROVIDERS
 from sandbox.simulation.machine import TAKES
-from sandbox.simulation.pool import GRACE, STARTUP_GRACE
+from sandbox.simulation.pool import DEADLINE, GRACE, STARTUP_GRACE
 from tests.simulation.scenarios import DO_NOT_REPAIR, DRAIN, SOON, Repairs
 
 TAINT = "example.com/new"
@@ -215,3 +216,15 @@ def test_two_nodes_that_have_failed_do_not_each_wait_for_the_other():
     world.run(GRACE + DRAIN)
     assert world.done().count("Reboot") == 1
     world.run_until(lambda: world.done().count("Uncordon") == 2)
+
+
+def test_a_test_that_fails_on_a_machine_that_is_being_terminated_does_not_free_its_slot():
+    world = with_test("Join", "AfterRepair", "Idle", maxUnhealthy="100%", **PROVIDERS["cluster api"])
+    world.run(STARTUP_GRACE)
+    slow = world.add(home="cluster api", age=0, fault="bad memory")
+    slow.takes = DEADLINE + 2 * GRACE
+    world.run_until(lambda: "Reboot" in world.done(slow))
+    waiting = world.add(home="cluster api", fault="lost", cured_by="reboot")
+    world.run_until(lambda: "Recycle" in world.done(slow) or "Reboot" in world.done(waiting))
+    world.run(DEADLINE - GRACE)
+    assert (slow.reason, world.guard(waiting)) == ("SelfTestFailed", "ConcurrencyLimit")

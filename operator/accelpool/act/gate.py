@@ -42,7 +42,7 @@ class Judge(Protocol):
         """Reads the pools, the node and its pods from the API server, and decides everything about it again."""
 
     async def peek(self, name: str, *, consistent: bool) -> Cluster:
-        """The facts with the node's pods as they are now. Nothing is decided from them."""
+        """A copy of the facts, with the node's pods read afresh. Unlike `refresh`, it changes no verdict."""
 
 
 class Errand:

@@ -44,6 +44,7 @@ class Roster:
         """By test and build, then by member."""
         self._judged_builds: Counter[tuple[str, ...]] = Counter()
         self._have_advertised = 0
+        """Members on which the pool's resource has ever been registered."""
         self._stillborn: Counter[tuple[str, ...]] = Counter()
         """Members that have never advertised, by their cause and their build."""
 

@@ -107,8 +107,12 @@ class Client:
 
 
 def _write_options(dry_run: bool, strict: bool) -> dict[str, str]:
-    options = {"fieldManager": names.MANAGER, "dryRun": "All" * dry_run, "fieldValidation": "Strict" * strict}
-    return {name: value for name, value in options.items() if value}
+    options = {"fieldManager": names.MANAGER}
+    if dry_run:
+        options["dryRun"] = "All"
+    if strict:
+        options["fieldValidation"] = "Strict"
+    return options
 
 
 def refusal(code: int, text: bytes) -> str:

@@ -100,7 +100,7 @@ class RolloutRecord(Stored):
 
     @property
     def what_is_new(self) -> str:
-        """For messages."""
+        """What a message calls the target: its image if that has changed, and otherwise its settings."""
         is_new_image = self.target.image and self.target.image != self.good.image
         return str(self.target.image) if is_new_image else "the plugin's new settings"
 

@@ -76,7 +76,8 @@ def _deadline(attempt: Attempt, verdict: Verdict) -> float:
     if verdict.reason is Reason.TESTING:
         return attempt.deadline + 2 * verdict.pool.spec.health.self_test.timeout
     if attempt.step.replaces_machine:
-        return attempt.deadline  # What has failed may be the old machine, which is yet to be ended.
+        # A test that fails now may have run on the old machine, before the provider has terminated it.
+        return attempt.deadline
     done = attempt.phase is Phase.STARTED and not untouched(attempt, verdict)
     if done and test and verdict.reason is Reason.SELF_TEST_FAILED and test.at > attempt.tried:
         return min(test.at, attempt.deadline)

@@ -197,7 +197,8 @@ class Canaries:
             # New nodes get the template even while no batch may start, so they are judged then too.
             return record.but(trials=self._born_short() or None)
         if self.outdated or not may_start:
-            return record  # A later batch could still fail, and need the old settings back.
+            # The target is not good until the rollout has finished: a later batch may need the old settings back.
+            return record
         return record.but(good=record.target, proven=0)
 
     def retarget(self, wanted: PluginSettings) -> RolloutRecord:

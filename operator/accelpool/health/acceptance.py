@@ -7,7 +7,7 @@ from accelpool.facts.observed import Acceptance, MeasuredFault, Memory, Reported
 from accelpool.facts.record import MEMORY
 from accelpool.facts.repair import Repair
 from accelpool.health.finding import Finding, NodeContext
-from accelpool.health.measured import has_left_the_figures, key_of
+from accelpool.health.measured import key_of, still_measured
 from accelpool.health.self_tests import has_failed
 from accelpool.health.sightings import devices_shown, rule_of
 
@@ -23,11 +23,6 @@ def _name(fault: ReportedFault | MeasuredFault) -> str:
     if isinstance(fault, MeasuredFault):
         return fingerprint(key_of(fault))
     return fingerprint([fault.source, fault.reason, fault.message])
-
-
-def _still_measured(context: NodeContext) -> tuple[MeasuredFault, ...]:
-    """The remembered faults, less any Xid or rise in a counter that the exporter no longer shows."""
-    return tuple(fault for fault in context.memory.measured or () if not has_left_the_figures(fault, context))
 
 
 def _lost(context: NodeContext) -> int:
@@ -86,7 +81,7 @@ def accepted(request: Repair, faults: list[Finding], context: NodeContext) -> Me
     if test and has_failed(memory):
         test = test.but(outcome="CouldNotRun", message=_TEST_ACCEPTED)
     # Measured faults are kept, or the node would look cured whenever its figures cannot be compared, as after a boot.
-    showing = [fault for fault in _still_measured(context) if fault.lasted and not fault.quiet_since]
+    showing = [fault for fault in still_measured(context) if fault.lasted and not fault.quiet_since]
     measured = tuple(fault for fault in memory.measured or () if fault in showing or fault in later)
     probe = memory.probe if memory.probe and memory.probe.confirmed else None
     kept = Memory(full_at=memory.full_at, domain=memory.domain, test=test, measured=measured or None, probe=probe)
@@ -125,7 +120,7 @@ def less_what_is_cured(context: NodeContext) -> Memory:
     if not (acceptance := memory.acceptance):
         return memory
     # The damage of a device that is withdrawn stays known, since a new plugin may offer it again.
-    if not acceptance.lost and (measured := _still_measured(context)) != (memory.measured or ()):
+    if not acceptance.lost and (measured := still_measured(context)) != (memory.measured or ()):
         memory = memory.but(measured=measured or None)
     standing = set(map(_name, _reported(memory)))
     left = acceptance.but(

@@ -37,12 +37,16 @@ def _is_fleeting(rule: MetricRule) -> bool:
     return rule.damage and rule.when in ("IsErrorCode", "Rises")
 
 
-def has_left_the_figures(fault: MeasuredFault, context: NodeContext) -> bool:
-    """Whether an exporter that answers in full no longer shows a fleeting fault."""
-    rule, measurement = rule_of(fault, context), current(fault.exporter, context)
-    if not (fault.lasted and rule and _is_fleeting(rule) and measurement and measurement.devices):
-        return False
-    return all(key_of(each.fault) != key_of(fault) for each in sightings(context))
+def still_measured(context: NodeContext) -> tuple[MeasuredFault, ...]:
+    """The remembered faults, less any fleeting one that an exporter which answers in full no longer shows."""
+
+    def may_have_left(fault: MeasuredFault) -> bool:
+        rule, measurement = rule_of(fault, context), current(fault.exporter, context)
+        return bool(fault.lasted and rule and _is_fleeting(rule) and measurement and measurement.devices)
+
+    faults = context.memory.measured or ()
+    shown = {key_of(each.fault) for each in sightings(context)} if faults else set()
+    return tuple(fault for fault in faults if key_of(fault) in shown or not may_have_left(fault))
 
 
 def _is_over(fault: MeasuredFault, context: NodeContext) -> bool:

@@ -12,7 +12,7 @@ from accelpool.health.finding import Finding
 from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
 from accelpool.safety.rules import hands_off
-from accelpool.safety.workload import why_busy
+from accelpool.safety.workload import why_known_busy
 
 _WHEN_IDLE = "Once the node is idle, "
 _BEGINS_WITH_A_STEP = re.compile(r"(?:^|(?<=\. ))(?:Reboot|Restart|Replace|Evict)\b")
@@ -20,7 +20,7 @@ _NAMES_A_STEP = re.compile(r"(?<!No )\b(?:reboot|restart|replace)\b")
 
 
 def _sparing_jobs(fix: str, verdict: Verdict, cluster: Cluster) -> str:
-    if _WHEN_IDLE in fix or not (cluster.knows_pods_on(verdict.node.name) and why_busy(verdict.node, cluster)):
+    if _WHEN_IDLE in fix or not why_known_busy(verdict.node, cluster):
         return fix
     if _BEGINS_WITH_A_STEP.search(fix):
         return _BEGINS_WITH_A_STEP.sub(lambda verb: _WHEN_IDLE + verb[0].lower(), fix, count=1)

@@ -40,22 +40,31 @@ def _is_well(attempt: Attempt, repair: NodeRepair) -> bool:
     return repair.verdict.state in (State.HEALTHY, State.UNKNOWN) or (repair.is_spared and not was_for_it)
 
 
-def _only_another_fault_is_left(attempt: Attempt, repair: NodeRepair) -> bool:
+def _is_left_with_what_it_cannot_cure(attempt: Attempt, repair: NodeRepair) -> bool:
     """Whether a step has brought its devices back on a node that also waits for, say, a new cable."""
     verdict, made_for = repair.verdict, repair.record.fault
-    if not attempt.step.disruptive and verdict.network_at_fault not in (None, attempt.network):
-        # The fault is now another plugin's, so the restart has worked if its own resource is not short.
-        return all(each.count.resource != attempt.network for each in verdict.shortfalls)
     is_another = made_for is not None and made_for.reason != verdict.reason
     is_whole = not verdict.count.short and not verdict.shortfalls
     return repair.is_broken and is_another and is_whole and attempt.step not in verdict.cause.remedies
 
 
-def _only_an_older_fault_is_left(attempt: Attempt, repair: NodeRepair) -> bool:
-    """Whether a reboot has cured its own fault, and brought no new one, on a node that also waits for a cable."""
+def _has_only_older_reports(repair: NodeRepair) -> bool:
     before, left = repair.record.fault, fault_of(repair.verdict)
-    is_older = before and left and left.reports and set(left.reports) <= set(before.reports or ())
-    return bool(is_older) and _only_another_fault_is_left(attempt, repair)
+    return bool(before and left and left.reports and set(left.reports) <= set(before.reports or ()))
+
+
+def _has_helped(attempt: Attempt, repair: NodeRepair) -> bool:
+    """Whether the fault that the step was made for has gone, whatever else is wrong with the node."""
+    verdict = repair.verdict
+    if _is_well(attempt, repair):
+        return True
+    if attempt.step.disruptive:  # A fault that is new since the boot may be the reboot's doing.
+        return _has_only_older_reports(repair) and _is_left_with_what_it_cannot_cure(attempt, repair)
+    if attempt.requested:
+        return False
+    if verdict.network_at_fault not in (None, attempt.network):  # The fault is now another plugin's.
+        return all(each.count.resource != attempt.network for each in verdict.shortfalls)
+    return _is_left_with_what_it_cannot_cure(attempt, repair)
 
 
 def _cured(attempt: Attempt, repair: NodeRepair) -> Write:
@@ -105,15 +114,14 @@ def of_restart(attempt: Attempt, repair: NodeRepair) -> Write | None:
     # A network's plugin is seen only while its resource is short.
     is_running = attempt.network or any(each.running_since for each in repair.verdict.supply.serving)
     has_new_plugin = is_running and shows_sign(attempt, repair)
-    has_helped = _is_well(attempt, repair) or (not attempt.requested and _only_another_fault_is_left(attempt, repair))
-    if has_helped and (has_new_plugin or (is_late and (shows_sign(attempt, repair) or not attempt.requested))):
+    is_over = has_new_plugin or (is_late and (shows_sign(attempt, repair) or not attempt.requested))
+    if is_over and _has_helped(attempt, repair):
         return _cured(attempt, repair)
     return _failed(attempt, repair) if is_late else None
 
 
 def of_disruption(attempt: Attempt, repair: NodeRepair) -> Write | None:
-    has_helped = _is_well(attempt, repair) or _only_an_older_fault_is_left(attempt, repair)
-    if has_helped and attempt.has_booted(repair.node) and not repair.pending_call:
+    if attempt.has_booted(repair.node) and not repair.pending_call and _has_helped(attempt, repair):
         return _cured(attempt, repair)
     if not _is_late(attempt, repair):
         return None

@@ -15,7 +15,7 @@ from accelpool.repair.ladder import lasting_remedies
 from accelpool.repair.restarts import last_restart
 from accelpool.repair.steps import kept_as_offender, next_step, requested_step
 from accelpool.safety.rules import hands_off
-from accelpool.safety.workload import marked_busy, why_busy, workloads
+from accelpool.safety.workload import marked_busy, why_busy, why_known_busy, workloads
 
 _PODS_NOT_READ = "its pods have not been read"
 _IN_ROLLOUT = Decision(note="The plugin's rollout is replacing its pod")
@@ -77,8 +77,9 @@ def _with_no_fault(repair: NodeRepair) -> Decision:
     note = ""
     if held := hands_off(repair.node):
         note = f"It stays cordoned, as {held}"
-    elif verdict.reason is Reason.TESTING and repair.cluster.knows_pods_on(repair.node.name):
-        note = (busy := why_busy(repair.node, repair.cluster)) and f"The self-test waits, as {busy}"
+    elif verdict.reason is Reason.TESTING:
+        busy = why_known_busy(repair.node, repair.cluster)
+        note = f"The self-test waits, as {busy}" if busy else ""
     elif verdict.awaits_figures:
         note = "It stays cordoned for a few minutes, as an exporter has yet to show sound figures since its boot"
     elif verdict.reason.sound and cordon.ours:

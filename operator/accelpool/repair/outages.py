@@ -17,7 +17,7 @@ from accelpool.health.verdict import Verdict
 from accelpool.placement.membership import is_assumed
 from accelpool.repair.advice import advice, has_failed
 from accelpool.repair.decision import Decision
-from accelpool.safety.workload import why_busy
+from accelpool.safety.workload import why_known_busy
 from accelpool.vendors import vendor_of
 
 
@@ -129,8 +129,7 @@ def _of_hold(outage: Outage) -> Move | None:
         return None
     is_overdue = hold.until and hold.until < outage.now
     due = f", which {'is overdue since' if is_overdue else 'is due at'} {rfc3339(hold.until)}" if hold.until else ""
-    node, cluster = outage.verdict.node, outage.cluster
-    if cluster.knows_pods_on(node.name) and (busy := why_busy(node, cluster)):
+    if busy := why_known_busy(outage.verdict.node, outage.cluster):
         return Move(Actor.HOLDER, f"For its jobs to end, as {busy}. Then for the end of its hold{due}")
     test = " --test" if vendor_of(outage.verdict.pool).has_own_checks and not outage.verdict.count.short else ""
     return Move(Actor.HOLDER, f"For the end of its hold{due}", f"accelpool unhold {outage.name}{test}")

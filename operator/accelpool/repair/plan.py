@@ -19,7 +19,7 @@ from accelpool.repair.drain import is_overdue
 from accelpool.repair.guards import Guards
 from accelpool.repair.ledger import restored_record
 from accelpool.repair.phases import PHASES
-from accelpool.safety.workload import why_busy
+from accelpool.safety.workload import why_known_busy
 
 
 def _behind_obstacle(repair: NodeRepair, decision: Decision) -> Decision:
@@ -67,7 +67,7 @@ def _place_in_line(verdict: Verdict, cluster: Cluster) -> tuple[bool, bool, bool
     """Broken nodes come before planned work, and idle nodes before busy ones. Then the cordoned, and the oldest."""
     node = verdict.node
     is_planned = verdict.state is not State.DEGRADED and bool(cluster.repairs.of(node.name))
-    is_busy = is_planned and cluster.knows_pods_on(node.name) and bool(why_busy(node, cluster))
+    is_busy = is_planned and bool(why_known_busy(node, cluster))
     return is_planned, is_busy and not node.unschedulable, not node.unschedulable, verdict.since, node.name
 
 

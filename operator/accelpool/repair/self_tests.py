@@ -14,7 +14,7 @@ from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
 from accelpool.rollout.install import Install
 from accelpool.safety.rules import hands_off
-from accelpool.safety.workload import why_busy
+from accelpool.safety.workload import why_known_busy
 from accelpool.vendors import vendor_of
 
 AT_ONCE = 4
@@ -110,5 +110,4 @@ def is_over(pod: Pod, verdict: Verdict | None, install: Install | None, cluster:
     stored = node.observed.memory.test if node.observed and node.observed.memory else None
     if verdict.memory.test and verdict.memory.test.run == pod.uid:
         return stored is not None and stored.run == pod.uid
-    busy = cluster.knows_pods_on(node.name) and why_busy(node, cluster)
-    return bool(busy) or pod.created < node.started - 1 or not _is_fit(verdict, install)
+    return bool(why_known_busy(node, cluster)) or pod.created < node.started - 1 or not _is_fit(verdict, install)

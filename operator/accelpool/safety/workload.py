@@ -50,3 +50,8 @@ def why_busy(node: Node, cluster: Cluster) -> str:
         return "its pods have not been read"
     jobs = (pod for pod in pods if uses_accelerator(pod, cluster))
     return next((f"pod {pod.key} uses its accelerators" for pod in jobs), "")
+
+
+def why_known_busy(node: Node, cluster: Cluster) -> str:
+    """Empty also while its pods have not been read, so it must never be what allows a step."""
+    return why_busy(node, cluster) if cluster.knows_pods_on(node.name) else ""

@@ -217,7 +217,7 @@ _TENANTS = {
 _CURES = {
     "a-restart-is-not-repeated": Sabotage(
         "a_curable_node_gets_its_step",
-        {restarts.has_failed: lambda repair: repair.record.attempt(Step.RESTART_PLUGIN) is not None},
+        {restarts.are_spent: lambda repair: repair.record.attempt(Step.RESTART_PLUGIN) is not None},
         (
             opens_with(("plugins_need_restarts", {"rounds": 2, "apart": 3 * HOUR})),
             has(steps=["RestartPlugin", "Cordon"], supplier="a DaemonSet"),

@@ -1,6 +1,7 @@
 """Which figures are faults, in one look."""
 
 import csv
+import itertools
 from pathlib import Path
 
 import pytest
@@ -76,7 +77,7 @@ def test_the_new_names_count_and_the_pod_that_holds_the_gpu_is_named(tmp_path):
         ("", ""),
         (None, ""),
     ],
-    ids=range(13),
+    ids=itertools.count(),
 )
 def test_what_is_no_fault_is_at_most_a_warning(tmp_path, text, warning):
     report = check(save(tmp_path, fleet(text)))

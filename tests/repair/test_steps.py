@@ -5,6 +5,7 @@ import re
 import pytest
 
 from sandbox.controlplane.api import ApiError
+from sandbox.nodes import exporters
 from sandbox.nodes.registration import BOTTLEROCKET_NVIDIA
 from sandbox.simulation.clock import DAY, HOUR, MINUTE
 from sandbox.simulation.machine import TAKES
@@ -354,3 +355,20 @@ def test_a_nodes_first_step_passes_the_gate_at_the_first_try():
     world.add(fault="lost")
     world.run_until(lambda: world.done() == ["RestartPlugin"])
     assert sum(": Evidence: " in line for line in world.operator.log) == 1
+
+
+def test_a_node_that_stays_down_after_a_reboot_for_a_narrow_link_says_why_it_is_not_replaced():
+    world = Repairs(0)
+    world.pool.edit(health={"reportedFaults": "Repair"})
+    for exporter in exporters.PORTS:
+        world.api.create(exporters.daemonset(exporter))
+    node, *_ = (world.add() for _ in range(5))
+    world.run(3 * MINUTE)
+    node.breaks("narrow link")
+    world.run_until(lambda: "Reboot" in world.done())
+    world.run(2)
+    world.run_until(lambda: node.up)
+    world.run(5)
+    node.set_ready(False)
+    world.run(15 * MINUTE)
+    assert "Recycle" not in world.done() and "its fault is no ground for a new machine" in node.message

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+import pytest
+
 from sandbox.simulation.clock import HOUR, MINUTE
 from sandbox.simulation.pool import DEADLINE, DRAIN_TIMEOUT, GRACE, STARTUP_GRACE
 from tests.simulation.scenarios import DRAIN, SOON, Repairs
@@ -163,6 +165,19 @@ def test_an_owner_is_told_again_when_the_fate_of_the_pod_changes():
     world.run(GRACE)
     first, second = told(world, job)
     assert "No reboot or eviction is planned. If that changes" in first and "may be evicted from" in second
+
+
+@pytest.mark.parametrize("why_not", ["no provider", "someone else's cordon"])
+def test_an_owner_is_not_warned_of_an_eviction_that_cannot_come(why_not):
+    world = pool_of(4, steps=["Cordon", "Reboot"], drain={"policy": "Evict"})
+    node = world.add(home="rack" if why_not == "no provider" else "group")
+    world.run(GRACE)
+    job = world.place(node, gpus=1)
+    if why_not != "no provider":
+        node.cordon()
+    node.breaks("lost")
+    world.run(10 * MINUTE)
+    assert told(world, job) and all("No reboot or eviction is planned" in each for each in told(world, job))
 
 
 def test_a_request_that_may_evict_a_hung_job_takes_the_place_of_one_that_waits_for_it():

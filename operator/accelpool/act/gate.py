@@ -145,10 +145,21 @@ class Gate:
             case DeletePluginPod():
                 await self._delete(removal.pod)
             case DisruptMachine():
-                await _act(provider)
+                await self._act(provider)
             case _:
                 assert_never(removal)
         return removal
+
+    async def _act(self, provider: Provider | None) -> None:
+        if provider is None:
+            raise TypeError("a reboot or recycle needs a provider")
+        try:
+            self._client.fence()  # A provider's call need not go through our client.
+            await provider.act()
+        except FencedError:
+            raise
+        except KubeError as error:
+            raise failure(error, acting=True) from None
 
     async def _evict(self, removal: EvictPods) -> EvictPods:
         """Dry runs take one pod at a time, so a budget that several share can still say no. Jobs go last for that."""
@@ -187,14 +198,3 @@ async def _checked(provider: Provider, *, before_drain: bool) -> bool:
             raise
         raise failure(error, acting=False) from None
     return under_way
-
-
-async def _act(provider: Provider | None) -> None:
-    if provider is None:
-        raise TypeError("a reboot or recycle needs a provider")
-    try:
-        await provider.act()
-    except FencedError:
-        raise
-    except KubeError as error:
-        raise failure(error, acting=True) from None

@@ -8,7 +8,7 @@ from pydantic import Field
 from accelpool.api import names
 from accelpool.api.model import Model
 from accelpool.api.reasons import Step
-from accelpool.api.text import fingerprint
+from accelpool.api.text import fingerprint, quote
 from accelpool.api.values import Moment
 from accelpool.facts.node import Node
 
@@ -46,7 +46,7 @@ class Call(StrEnum):
 
 class Attempt(Model):
     step: Step
-    result: Result = Field(alias="phase")
+    result: Result = Field(validation_alias="phase", serialization_alias="phase")
     at: Moment
     """When it was first tried. With the node's UID, it names the attempt in the ledger and in a Job."""
     tried: Moment
@@ -65,7 +65,7 @@ class Attempt(Model):
     call: Call | None = None
     in_place: bool | None = None
     """Whether the machine comes back as the same Node."""
-    expires: bool | None = None
+    is_queued: bool | None = Field(default=None, validation_alias="expires", serialization_alias="expires")
     """Whether the call has only queued a Job, which can be cancelled, and which Kubernetes ends at the deadline."""
     label: tuple[str, str] | None = None
     """The key and value by which the platform is asked. It may act for as long as the node has them."""
@@ -75,12 +75,21 @@ class Attempt(Model):
     failures: int | None = None
     refusals: int | None = None
     """How many of the latest failures, in a row, were a definite no."""
-    failure: Failure | None = Field(default=None, alias="fault")
+    failure: Failure | None = Field(default=None, validation_alias="fault", serialization_alias="fault")
     error: str | None = None
 
     @property
     def refused_for_good(self) -> bool:
         return (self.refusals or 0) >= TRIES or self.failure is Failure.UNSUITABLE
+
+    @property
+    def refusal(self) -> str:
+        return f"{self.provider or 'the API server'} refused it: {quote(self.error or '', 200)}"
+
+    @property
+    def is_spent(self) -> bool:
+        """A step that someone asked for, and that the node came back from, shows nothing about a later fault."""
+        return self.result is Result.FAILED or (self.result is Result.CURED and not self.requested)
 
     def label_is_on(self, node: Node) -> bool:
         return self.label is not None and node.labels.get(self.label[0]) == self.label[1]
@@ -104,7 +113,7 @@ class Attempt(Model):
         if now <= self.deadline:
             return True
         # A platform may change a recycle's label as it begins, so only a reboot ends with its label.
-        has_given_up = self.expires or (self.label and not self.step.replaces_machine)
+        has_given_up = self.is_queued or (self.label and not self.step.replaces_machine)
         return self.call is Call.ACCEPTED and node.unschedulable and not (has_given_up and node.ready)
 
     def after(self, failure: Failure, error: str, now: float) -> Self:

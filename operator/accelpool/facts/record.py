@@ -145,9 +145,17 @@ class RepairRecord(Stored):
         return self.began is not None or self.cordon is not None
 
     @property
+    def has_our_cordon(self) -> bool:
+        return self.cordon is not None and self.cordon.ours
+
+    def is_in_a_persons_hands(self, node: Node) -> bool:
+        """Whether a person has taken the node out of service, so that it gets only the steps that they ask for."""
+        return bool(self.hold) or (node.unschedulable and not self.has_our_cordon)
+
+    @property
     def is_cordoned_for_a_fault(self) -> bool:
         """By us, and for one that has not gone."""
-        return bool(self.cordon and self.cordon.ours and self.cause) and self.phase is not Phase.RECOVERING
+        return self.has_our_cordon and bool(self.cause) and self.phase is not Phase.RECOVERING
 
     def restarts_in_a_day(self, now: float) -> tuple[int, ...]:
         return tuple(at for at in self.restarts or () if at > now - MEMORY)

@@ -71,6 +71,10 @@ class Roster:
     def __len__(self) -> int:
         return len(self.members)
 
+    @property
+    def all_get_their_plugin_elsewhere(self) -> bool:
+        return bool(self.members) and not self.is_k3s_counts
+
     def put(self, verdict: Verdict) -> None:
         name, supply = verdict.node.name, verdict.supply
         self.drop(name)

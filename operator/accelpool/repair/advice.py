@@ -27,6 +27,14 @@ def _sparing_jobs(fix: str, verdict: Verdict, cluster: Cluster) -> str:
     return sentences(fix, "Let its jobs end before any such step") if _NAMES_A_STEP.search(fix) else fix
 
 
+def own_disruptions(verdict: Verdict, roster: Roster) -> list[Step]:
+    """The reboot and the recycle that the pool may still come to by itself, for the node's present fault."""
+    if verdict.pool.brake or hands_off(verdict.node) or verdict.only_cordons:
+        return []
+    allowed = (step for step in roster.remedies(verdict) if step in verdict.pool.spec.remediation.steps)
+    return [step for step in allowed if step.disruptive and not was_made_in_vain(step, verdict)]
+
+
 def _queued(verdict: Verdict, roster: Roster, cluster: Cluster) -> str | None:
     """The step that is under way or was asked for, or the reboot or recycle that the pool will make by itself."""
     node, pool, record = verdict.node, verdict.pool, read_record(verdict.node)
@@ -38,18 +46,16 @@ def _queued(verdict: Verdict, roster: Roster, cluster: Cluster) -> str | None:
     asked += [record.open_request.step] if record.open_request else []
     if step := next((each for each in asked if each in (Step.REBOOT, Step.RECYCLE)), None):
         return step
-    if record.phase not in (Phase.CORDONED, Phase.DRAINING) or verdict.only_cordons:
-        return None
-    allowed = (step for step in roster.remedies(verdict) if step.disruptive and step in pool.spec.remediation.steps)
-    return next((step for step in allowed if not has_failed(step, verdict)), None)
+    is_on_its_way = record.phase in (Phase.CORDONED, Phase.DRAINING)
+    return next(iter(own_disruptions(verdict, roster)), None) if is_on_its_way else None
 
 
-def has_failed(step: Step, verdict: Verdict) -> bool:
+def was_made_in_vain(step: Step, verdict: Verdict) -> bool:
     """Whether the step has been made, and the node has the fault still or again."""
     attempt = read_record(verdict.node).attempt(step)
     if not attempt or (step is Step.RESTART_PLUGIN and attempt.network != verdict.network_at_fault):
         return False
-    return attempt.result is Result.FAILED or (attempt.result is Result.CURED and not attempt.requested)
+    return attempt.is_spent
 
 
 def _after_the_reboot(verdict: Verdict) -> str:
@@ -60,12 +66,12 @@ def _after_the_reboot(verdict: Verdict) -> str:
 
 
 def _by_steps_so_far(verdict: Verdict, roster: Roster, cluster: Cluster) -> str:
-    fix = verdict.fix(restarted=has_failed(Step.RESTART_PLUGIN, verdict))
+    fix = verdict.fix(restarted=was_made_in_vain(Step.RESTART_PLUGIN, verdict))
     if verdict.state is not State.DEGRADED:
         return fix
     if verdict.cause.remedies and (step := _queued(verdict, roster, cluster)):
         return f"accelpool has a {step} queued or under way, so do not make one by hand."
-    if Step.REBOOT in verdict.cause.remedies and has_failed(Step.REBOOT, verdict):
+    if Step.REBOOT in verdict.cause.remedies and was_made_in_vain(Step.REBOOT, verdict):
         fix = f"{_after_the_reboot(verdict)}. Replace the machine, or have it mended."
     return _sparing_jobs(fix, verdict, cluster)
 
@@ -74,7 +80,7 @@ def warning_texts(verdict: Verdict, roster: Roster, cluster: Cluster) -> list[st
     """Each warning with its fix. A step that is queued, or a reboot that has failed, is left to the cause's advice."""
     if not verdict.warnings:
         return []
-    steps_are_told = _queued(verdict, roster, cluster) or has_failed(Step.REBOOT, verdict)
+    steps_are_told = _queued(verdict, roster, cluster) or was_made_in_vain(Step.REBOOT, verdict)
 
     def fix(warning: Finding) -> str:
         names_a_step = _BEGINS_WITH_A_STEP.search(warning.fix) or _NAMES_A_STEP.search(warning.fix)

@@ -1,7 +1,5 @@
 """Making an attempt at a step, and pacing the retries of one that failed."""
 
-from dataclasses import replace
-
 from accelpool.api.backoff import backoff
 from accelpool.api.phases import Phase
 from accelpool.api.reasons import Guard, State, Step
@@ -13,7 +11,7 @@ from accelpool.health.measured import key_of
 from accelpool.health.verdict import Verdict
 from accelpool.repair import strikes
 from accelpool.repair.context import NodeRepair
-from accelpool.repair.decision import Block, Decision, blocked
+from accelpool.repair.decision import Block, Decision, blocked, tried_again
 
 
 def _reports(memory: Memory) -> tuple[str, ...]:
@@ -39,7 +37,7 @@ def opened(repair: NodeRepair, phase: Phase) -> RepairRecord:
         return record if before.began else record.but(by_request=True)
     if not record.cause:
         record = strikes.opened(record, repair).but(cause=repair.verdict.reason.value, by_request=None)
-    return record.but(repeat_offender=record.repeat_offender or repair.repeat_offender or None)
+    return record.but(repeat_offender=record.repeat_offender or repair.marks_as_offender or None)
 
 
 def new_attempt(repair: NodeRepair, step: Step, subject: str, provider: str | None = None) -> Attempt:
@@ -47,7 +45,7 @@ def new_attempt(repair: NodeRepair, step: Step, subject: str, provider: str | No
     standing = repair.pending_call.call if repair.pending_call and repair.pending_call.step is step else None
     return Attempt(
         step=step,
-        phase=Result.INTENDED,
+        result=Result.INTENDED,
         at=before.at if before else now,
         tried=now,
         deadline=now + repair.policy.deadline(step),
@@ -57,7 +55,7 @@ def new_attempt(repair: NodeRepair, step: Step, subject: str, provider: str | No
         call=standing or (Call.UNKNOWN if step.disruptive else None),
         failures=before.failures if before else None,
         refusals=before.refusals if before else None,
-        fault=Failure.DOUBTFUL if standing is Call.UNKNOWN else None,
+        failure=Failure.DOUBTFUL if standing is Call.UNKNOWN else None,
         error=before.error if before else None,
     )
 
@@ -85,12 +83,10 @@ def backing_off(repair: NodeRepair, step: Step) -> Decision | None:
 
 
 def as_retry(repair: NodeRepair, step: Step, decision: Decision) -> Decision:
-    """A retry is still reported as blocked, so that the condition does not flap with each one."""
     before = repair.record.attempt(step)
     if not before or not before.failures or decision.guard:
         return decision
-    held = blocked(step, provider_block(before))
-    return replace(decision, note=held.note, guard=held.guard, doing="", held_back=True)
+    return tried_again(decision, step, provider_block(before))
 
 
 def why(repair: NodeRepair) -> str:

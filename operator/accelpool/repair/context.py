@@ -44,7 +44,8 @@ class NodeRepair:
     now: float
     request: Repair | None = None
     """The request whose step is being planned, if it is not one of the pool's own."""
-    repeat_offender: bool = False
+    marks_as_offender: bool = False
+    """Whether the step being planned puts on record that the machine is a repeat offender."""
 
     @property
     def node(self) -> Node:

@@ -1,6 +1,6 @@
 """What the planner decides for one node: at most one action, and the words for how things stand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from accelpool.api.reasons import Guard, Step
 from accelpool.facts.attempt import Attempt
@@ -83,6 +83,11 @@ class Decision:
 def blocked(step: Step | None, block: Block, otherwise: str = "The next write") -> Decision:
     guard, why = block
     return Decision(note=f"{step or otherwise} is held back ({guard}): {why}", step=step, guard=guard)
+
+
+def tried_again(decision: Decision, step: Step | None, block: Block) -> Decision:
+    """An action that has failed before. It is reported as blocked until a try works, or the condition would flap."""
+    return replace(decision, note=blocked(step, block).note, guard=block[0], doing="", held_back=True)
 
 
 def uncordoned(record: RepairRecord | None, why: str) -> Write:

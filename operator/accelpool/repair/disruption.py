@@ -37,7 +37,10 @@ class Disruption:
 
     def decide(self) -> Decision:
         repair = self.repair
-        waiting = turns.not_yet(repair, self._slot, is_idle=self._is_clear) if repair.is_planned else self._admit()
+        if repair.is_planned:
+            waiting = turns.take_turn_or_wait(repair, self._slot, is_clear=self._is_clear)
+        else:
+            waiting = self._blocked_by_crowding()
         if waiting := waiting or self._cordon() or self._wait_for_slot():
             return waiting
         if not repair.obstacle and not self._is_stuck:
@@ -94,7 +97,7 @@ class Disruption:
             return f"once idle, restart the plugin; if that does not help, drain and {self.step} it"
         return f"{'once idle, ' if waits else ''}drain and {self.step} it through {self.provider}"
 
-    def _admit(self) -> Decision | None:
+    def _blocked_by_crowding(self) -> Decision | None:
         """With many nodes unhealthy, only a broken, idle one with a healthy peer is sure to gain and lose nothing."""
         if self._crowded and not (self._is_clear and self._has_peer):
             return blocked(self.step, self._crowded)
@@ -172,7 +175,7 @@ class Disruption:
         return new_attempt(self.repair, self.step, self.repair.node.boot_id, self.provider).but(
             then_recycle=self.then_recycle or None,
             in_place=traits.in_place or None,
-            expires=traits.deferred or None,
+            is_queued=traits.deferred or None,
             marks=traits.marks(choice) or None,
             label=traits.label(choice),
         )

@@ -101,11 +101,11 @@ def _never_happened(attempt: Attempt, repair: NodeRepair) -> Write:
 def job_has_run(repair: NodeRepair) -> Write | None:
     """What a Job has set off can take any time to land, so its call no longer ends at the deadline."""
     node, attempt = repair.node, repair.record.current
-    if not attempt or not attempt.expires or attempt.has_booted(node):
+    if not attempt or not attempt.is_queued or attempt.has_booted(node):
         return None
     name = job_name(attempt.step, node.uid, attempt.at)
     has_run = any(job.succeeded and job.name == name for job in repair.cluster.step_jobs.of(node.name))
-    return Write(repair.record.with_attempt(attempt.but(expires=None, call=Call.ACCEPTED))) if has_run else None
+    return Write(repair.record.with_attempt(attempt.but(is_queued=None, call=Call.ACCEPTED))) if has_run else None
 
 
 def of_restart(attempt: Attempt, repair: NodeRepair) -> Write | None:

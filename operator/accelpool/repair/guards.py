@@ -84,7 +84,7 @@ class Guards:
         """For a sound node that is about to be cordoned on request."""
         self._planned.add(node.uid)
 
-    def may_restart(self, node: Node) -> bool:
+    def admit_restart(self, node: Node) -> bool:
         """Admits one restart of a rolling repair, if fewer than maxConcurrent are under way."""
         if len(self._restarting - {node.uid}) >= self.policy.max_concurrent:
             return False

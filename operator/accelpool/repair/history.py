@@ -121,7 +121,8 @@ class NodeHistory:
         node, pool = self.verdict.node, self.verdict.pool
         if request.step == ACCEPT:
             return f"It waits until the node can be judged: {self.verdict.finding}"
-        if held := why_no_hold(node, pool, self.cluster) if request.step == HOLD else hands_off(node) or pool.brake:
+        held = why_no_hold(node, pool, self.cluster) if request.step == HOLD else (hands_off(node) or pool.brake)
+        if held:
             return f"It waits, as {held}"
         if request.step != HOLD and (self.record.open_request or not self.record.phase.is_at_rest):
             return "It waits for the step or the request that came before it"
@@ -143,7 +144,7 @@ class NodeHistory:
 
     def _awaits_uncordon(self) -> bool:
         verdict, record = self.verdict, self.record
-        is_ours_to_lift = record.by_request and record.cordon and record.cordon.ours and not hands_off(verdict.node)
+        is_ours_to_lift = record.by_request and record.has_our_cordon and not hands_off(verdict.node)
         is_well = verdict.reason.sound or verdict.reason is Reason.TESTING
         return bool(is_ours_to_lift and is_well) and record.phase not in (Phase.HELD, Phase.OVERDUE)
 

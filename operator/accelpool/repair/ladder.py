@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from accelpool.api.reasons import CURES, Step
-from accelpool.api.text import quote
 from accelpool.facts.attempt import Attempt, Result
 from accelpool.facts.observed import Symptom
 from accelpool.repair import restarts
@@ -58,16 +57,11 @@ def _why_impossible(step: Step, repair: NodeRepair) -> str:
     if step.disruptive and not provider_for(step, repair):
         return no_provider(step, repair)
     attempt = repair.record.attempt(step)
-    if attempt and attempt.refused_for_good:
-        return f"{attempt.provider or 'the API server'} refused it: {quote(attempt.error or '', 200)}"
-    return ""
+    return attempt.refusal if attempt and attempt.refused_for_good else ""
 
 
 def _is_spent(attempt: Attempt, repair: NodeRepair) -> bool:
-    """A step that someone asked for, and that the node came back from, shows nothing about a later fault."""
-    if not attempt.step.disruptive:
-        return restarts.has_failed(repair)
-    return attempt.result is Result.FAILED or (attempt.result is Result.CURED and not attempt.requested)
+    return attempt.is_spent if attempt.step.disruptive else restarts.are_spent(repair)
 
 
 def _unspent(repair: NodeRepair, allowed: list[Step]) -> list[Step]:

@@ -172,7 +172,7 @@ def _was_made(attempt: Attempt) -> bool:
 def _by_record(entry: Entry, node: Node, record: RepairRecord, now: float) -> Entry | None:
     latest = record.attempt(entry.step)
     if latest and latest.can_land(node, now):
-        is_copied = entry.call and entry.call.expires == latest.expires
+        is_copied = entry.call and entry.call.is_queued == latest.is_queued
         return entry if is_copied else entry.but(call=latest.started())
     attempt = latest if latest and latest.at == entry.attempt else None
     if now < entry.claimed + _CLAIM_SECONDS and (not attempt or attempt.tried < entry.claimed):

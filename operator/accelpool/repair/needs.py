@@ -21,12 +21,6 @@ _PODS_NOT_READ = "its pods have not been read"
 _IN_ROLLOUT = Decision(note="The plugin's rollout is replacing its pod")
 
 
-def _is_theirs(repair: NodeRepair) -> bool:
-    """Whether a person has taken the node out of service, so that it gets only the steps that they ask for."""
-    cordon = repair.record.cordon
-    return bool(repair.record.hold) or (repair.node.unschedulable and not (cordon and cordon.ours))
-
-
 def is_still_needed(repair: NodeRepair, attempt: Attempt) -> bool:
     if attempt.requested:
         return requests.being_served(repair.record, repair.node, repair.cluster) is not None
@@ -37,10 +31,11 @@ def why_unwanted(repair: NodeRepair, attempt: Attempt) -> str | None:
     """Why a step that the provider has only queued should no longer be made."""
     verdict, node = repair.verdict, repair.node
     has_no_fault = verdict.state is State.IGNORED if attempt.requested else repair.is_fit
+    is_theirs = repair.record.is_in_a_persons_hands(node)
     reasons = {
         "someone uncordoned the node": not node.unschedulable,
         "the request no longer stands": attempt.requested and not is_still_needed(repair, attempt),
-        "a person has taken the node out of service": not attempt.requested and _is_theirs(repair),
+        "a person has taken the node out of service": not attempt.requested and is_theirs,
         f"the node is {verdict.state}": verdict.in_other_hands or has_no_fault,
         "the pool no longer allows it": not attempt.requested and attempt.step not in repair.policy.steps,
         "the node has booted meanwhile": attempt.step.replaces_machine and attempt.has_booted(node),
@@ -101,7 +96,7 @@ def _left_alone(repair: NodeRepair) -> Decision | None:
     if not repair.policy.steps:
         why = repair.cluster.installation.limit or "spec.remediation.steps is empty"
         return Decision(note=f"This is only reported, as {why}", parks=True)
-    if _is_theirs(repair):
+    if repair.record.is_in_a_persons_hands(node):
         why = f"someone else has cordoned it. Uncordon it, or run accelpool repair {node.name} --step STEP"
         return replace(blocked(None, (Guard.CORDONED_BY_OTHER, why), "Its repair"), parks=True)
     if node.name not in repair.context.install.swapping:

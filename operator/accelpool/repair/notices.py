@@ -7,22 +7,26 @@ from accelpool.api.repair import RepairPhase
 from accelpool.api.text import fingerprint, rfc3339
 from accelpool.facts.cluster import Cluster
 from accelpool.facts.pod import Pod
-from accelpool.facts.record import RepairRecord
+from accelpool.facts.record import is_overridden, read_record
 from accelpool.health import failures
 from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
 from accelpool.repair import requests
-from accelpool.safety.rules import hands_off, jobs_may_go_at, why_pod_holds
+from accelpool.repair.advice import own_disruptions
+from accelpool.repair.providers import Providers, choose_provider
+from accelpool.safety.rules import jobs_may_go_at, why_pod_holds
 from accelpool.safety.workload import uses_accelerator, workloads
 from accelpool.vendors import vendor_of
 from accelpool.vendors.job_errors import Culprit
 
 
-def _disruption(verdict: Verdict, roster: Roster) -> Step | None:
-    steps = verdict.pool.spec.remediation.steps
-    if verdict.pool.brake or hands_off(verdict.node) or verdict.only_cordons:
+def _disruption(verdict: Verdict, roster: Roster, cluster: Cluster, providers: Providers) -> Step | None:
+    """The pool's own next reboot or recycle, unless nothing could make it or a person has taken over."""
+    node, policy = verdict.node, verdict.pool.spec.remediation
+    if read_record(node).is_in_a_persons_hands(node) or is_overridden(node):
         return None
-    return next((step for step in roster.remedies(verdict) if step.disruptive and step in steps), None)
+    steps = own_disruptions(verdict, roster)
+    return next((step for step in steps if choose_provider(step, policy.choice(step), node, cluster, providers)), None)
 
 
 def _fate(pod: Pod, step: str | None, verdict: Verdict, cluster: Cluster, now: float) -> str:
@@ -51,16 +55,17 @@ def _victims(verdict: Verdict, cluster: Cluster, now: float) -> Iterator[Pod]:
 
 
 def notices(
-    verdict: Verdict, record: RepairRecord, roster: Roster, cluster: Cluster, now: float
+    verdict: Verdict, roster: Roster, cluster: Cluster, providers: Providers, now: float
 ) -> Iterator[tuple[Pod, str, str, str]]:
     """Each pod that uses the node's accelerators or holds it, with an Event's reason, the news, and the pod's fate."""
-    node, request = verdict.node, requests.being_served(record, verdict.node, cluster)
+    node, record = verdict.node, read_record(verdict.node)
+    request = requests.being_served(record, node, cluster)
     step: str | None
     if request and request.step in (Step.REBOOT, Step.RECYCLE) and record.cordon:
         reason, step = "NodeRepairRequested", request.step
         what = f"A {step} of node {node.name} was asked for: {request.intent.reason or 'no reason was given'}"
     elif verdict.state is State.DEGRADED and (verdict.fatal or now >= verdict.since + verdict.pool.spec.health.grace):
-        reason, step = "NodeDegraded", _disruption(verdict, roster)
+        reason, step = "NodeDegraded", _disruption(verdict, roster, cluster, providers)
         what = f"Node {node.name} has {verdict.finding[:700]}"
         for pod in _victims(verdict, cluster, now) if verdict.cause.reason.is_of_hardware else ():
             yield pod, "FailedOnFaultyNode", f"The machine is why this pod failed. {what}", "Run it again as it is"

@@ -15,7 +15,7 @@ from accelpool.health.roster import Roster
 from accelpool.health.service import closing_taints
 from accelpool.health.verdict import Verdict
 from accelpool.placement.membership import is_assumed
-from accelpool.repair.advice import advice, has_failed
+from accelpool.repair.advice import advice, was_made_in_vain
 from accelpool.repair.decision import Decision
 from accelpool.safety.workload import why_known_busy
 from accelpool.vendors import vendor_of
@@ -174,7 +174,7 @@ def _of_guard(outage: Outage) -> Move | None:
 def _request(outage: Outage) -> str:
     """A request waits for the node's jobs, so it is safe to advise."""
     verdict = outage.verdict
-    may_cure = Step.REBOOT in outage.roster.remedies(verdict) and not has_failed(Step.REBOOT, verdict)
+    may_cure = Step.REBOOT in outage.roster.remedies(verdict) and not was_made_in_vain(Step.REBOOT, verdict)
     return f"accelpool repair {outage.name} --step Reboot --reason TEXT" if may_cure and outage.may_reboot else ""
 
 

@@ -49,7 +49,7 @@ def _end(repair: NodeRepair) -> Decision:
     record = strikes.closed(before, repair).ended(repair.now)
     if verdict.state is State.IGNORED:
         record = record.but(counted=None)  # The fault may still be there, and would be counted again.
-    lifts_cordon = before.cordon and before.cordon.ours and not before.hold
+    lifts_cordon = before.has_our_cordon and not before.hold
     return Decision(uncordoned(record, verdict.message) if lifts_cordon else Write(record))
 
 
@@ -58,7 +58,7 @@ def _wait_for(attempt: Attempt, repair: NodeRepair) -> Decision:
     waiting = Decision(
         note=f"{attempt.step} has until {clock(attempt.deadline)}", step=attempt.step, doing=attempt.step
     )
-    why = why_unwanted(repair, attempt) if attempt.expires else None
+    why = why_unwanted(repair, attempt) if attempt.is_queued else None
     return replace(waiting, action=Cancel(attempt, why)) if why else waiting
 
 

@@ -14,7 +14,7 @@ from accelpool.facts.record import RepairRecord, read_record, why_unreadable
 from accelpool.health.verdict import Verdict
 from accelpool.repair import endings, people, requests
 from accelpool.repair.context import NodeRepair, RepairContext
-from accelpool.repair.decision import Decision, Write, blocked
+from accelpool.repair.decision import Decision, Write, tried_again
 from accelpool.repair.drain import is_overdue
 from accelpool.repair.guards import Guards
 from accelpool.repair.ledger import restored_record
@@ -23,13 +23,11 @@ from accelpool.safety.workload import why_known_busy
 
 
 def _behind_obstacle(repair: NodeRepair, decision: Decision) -> Decision:
-    """The action is tried again, but is reported as held back until a try works."""
     if not (obstacle := repair.obstacle) or not decision.action:
         return decision
     if obstacle.guard is Guard.DRAIN_BLOCKED and not is_overdue(repair):
         return replace(decision, note=f"{decision.step} waits: {obstacle.message}", doing="", held_back=True)
-    held = blocked(decision.step, (obstacle.guard, obstacle.message))
-    return replace(decision, note=held.note, guard=held.guard, doing="", held_back=True)
+    return tried_again(decision, decision.step, (obstacle.guard, obstacle.message))
 
 
 def _braked(repair: NodeRepair, decision: Decision) -> Decision:

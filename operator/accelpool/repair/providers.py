@@ -13,7 +13,7 @@ from accelpool.facts.node import Node
 class ProviderTraits:
     steps: tuple[Step, ...]
     fits: Callable[[Node, ProviderChoice, Cluster], bool]
-    repeatable: bool = True
+    repeatable: bool = False
     """Whether a call may be made again at once, because the provider can tell that it was already asked."""
     in_place: bool = False
     """Whether a machine that it replaces may come back as the same Node."""

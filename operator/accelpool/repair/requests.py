@@ -89,7 +89,7 @@ def _by_attempt(attempt: Attempt) -> Ending | None:
     if attempt.result is Result.FAILED:
         return RepairPhase.FAILED, f"The {attempt.step} was made, and had not worked by its deadline"
     if attempt.refused_for_good:
-        return RepairPhase.FAILED, f"{attempt.provider or 'The API server'} refused it: {attempt.error}"
+        return RepairPhase.FAILED, f"The {attempt.step} was not made, as {attempt.refusal}"
     return None
 
 
@@ -164,4 +164,4 @@ def undone(repair: NodeRepair) -> Decision | None:
     if record.cordon and repair.is_broken and Step.CORDON in repair.policy.steps:
         return Decision(Write(record.but(by_request=None)))
     over = record.ended(repair.now)
-    return Decision(uncordoned(over, "the request has ended.") if record.cordon and record.cordon.ours else Write(over))
+    return Decision(uncordoned(over, "the request has ended.") if record.has_our_cordon else Write(over))

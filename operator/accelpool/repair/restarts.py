@@ -46,7 +46,7 @@ def _would_bring_a_newer_pod(repair: NodeRepair) -> bool:
     return bool(plugin and plugin.daemonset and is_behind_template(plugin.pod, plugin.daemonset))
 
 
-def has_failed(repair: NodeRepair) -> bool:
+def are_spent(repair: NodeRepair) -> bool:
     """Whether restarts do not cure the present fault. One that failed for an earlier fault says nothing about it."""
     last, began = last_restart(repair), repair.record.began
     is_of_this_repair = last is not None and began is not None and last.deadline >= began

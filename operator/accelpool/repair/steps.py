@@ -85,7 +85,10 @@ def _nothing_left(repair: NodeRepair, remedies: tuple[Step, ...]) -> Decision:
         why_not = f"{recycle.provider} was asked to recycle it at {clock(recycle.at)}, but the node is still here"
         return blocked(Step.RECYCLE, (Guard.PROVIDER_FAILED, why_not))
     if not repair.verdict.node.ready:
-        return blocked(Step.RECYCLE, (Guard.NO_PROVIDER, "it did not come back, and this pool may not replace it"))
+        is_allowed = Step.RECYCLE in repair.policy.steps
+        why_not = "its fault is no ground for a new machine" if is_allowed else "this pool may not replace it"
+        lost = f"it did not come back from its reboot, and {why_not}. Look at the machine's console"
+        return blocked(Step.RECYCLE, (Guard.NO_PROVIDER, lost))
     more = [step for step in remedies if step not in repair.policy.steps and not repair.record.attempt(step)]
     if not more:
         return Decision()
@@ -136,7 +139,7 @@ def _for_repeat_offender(repair: NodeRepair, remedies: tuple[Step, ...], pods: l
 
 def next_step(repair: NodeRepair, remedies: tuple[Step, ...], pods: list[Pod]) -> Decision:
     offends = is_repeat_offender(repair)
-    decision = _for_repeat_offender(replace(repair, repeat_offender=True), remedies, pods) if offends else None
+    decision = _for_repeat_offender(replace(repair, marks_as_offender=True), remedies, pods) if offends else None
     return decision or _by_ladder(repair, remedies, pods)
 
 
@@ -155,5 +158,5 @@ def requested_step(repair: NodeRepair, step: Step, pods: list[Pod]) -> Decision:
         return waits(_why_no_restart(repair))
     is_rolling = repair.record.request and repair.record.request.batch
     return (
-        restart if not is_rolling or repair.guards.may_restart(repair.node) else waits("others have their turn first")
+        restart if not is_rolling or repair.guards.admit_restart(repair.node) else waits("others have their turn first")
     )

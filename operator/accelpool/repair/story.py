@@ -1,7 +1,7 @@
 """How a node's repair stands, in words."""
 
 from accelpool.api.reasons import State
-from accelpool.api.text import clock, quote, sentences
+from accelpool.api.text import clock, sentences
 from accelpool.facts.attempt import Attempt, Result
 from accelpool.facts.cluster import Cluster
 from accelpool.facts.record import RepairRecord, read_record
@@ -24,8 +24,7 @@ def history(record: RepairRecord) -> list[str]:
     steps = [(attempt.tried, _made(attempt)) for attempt in made]
     for attempt in record.attempts:
         if attempt.refused_for_good and any(later.tried > attempt.tried for later in made):
-            said = f"{attempt.provider or 'the API server'} refused it: {quote(attempt.error or '', 200)}"
-            steps.append((attempt.tried, f"{attempt.step} was passed over, as {said}"))
+            steps.append((attempt.tried, f"{attempt.step} was passed over, as {attempt.refusal}"))
     if cordon := record.cordon:
         steps.append((cordon.at, f"Cordoned at {clock(cordon.at)}" if cordon.ours else "Cordoned by someone else"))
     return [text for _, text in sorted(steps)]

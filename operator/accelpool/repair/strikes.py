@@ -28,7 +28,7 @@ def _shows_damage(repair: NodeRepair) -> bool:
 
 
 def _restart_may_cure(repair: NodeRepair) -> bool:
-    is_allowed = Step.RESTART_PLUGIN in repair.policy.steps and not restarts.has_failed(repair)
+    is_allowed = Step.RESTART_PLUGIN in repair.policy.steps and not restarts.are_spent(repair)
     return is_allowed and Step.RESTART_PLUGIN in repair.guards.roster.remedies(repair.verdict)
 
 

@@ -29,7 +29,7 @@ def _given_back(repair: NodeRepair, waiting: Decision) -> Decision:
     """The node takes jobs again while it waits, if only this request keeps our cordon on it."""
     record = repair.record
     has_recovered = repair.is_fit and repair.now >= repair.grace_ends and not repair.is_kept_as_offender
-    is_closed = record.cordon and record.cordon.ours and record.phase is Phase.CORDONED
+    is_closed = record.has_our_cordon and record.phase is Phase.CORDONED
     if not (is_closed and (record.by_request or has_recovered)):
         return waiting
     return replace(waiting, action=uncordoned(strikes.closed(record, repair).ended(repair.now), f"{waiting.note}."))
@@ -56,17 +56,17 @@ def _behind_others(slot: Slot) -> Decision:
     return Decision(note=f"{slot.step} waits for its turn, and the node takes jobs until then", step=slot.step)
 
 
-def not_yet(repair: NodeRepair, slot: Slot, *, is_idle: bool) -> Decision | None:
+def take_turn_or_wait(repair: NodeRepair, slot: Slot, *, is_clear: bool) -> Decision | None:
     """None once it is the node's turn. A node that a person has taken out of service costs the pool no room."""
     record, guards = repair.record, repair.guards
-    if record.hold or (repair.node.unschedulable and not (record.cordon and record.cordon.ours)):
+    if record.is_in_a_persons_hands(repair.node):
         return None
     if block := _far_off(repair, slot):
         return _given_back(repair, blocked(slot.step, block))
     if record.cordon:
         return None
-    waiting = (_for_idle_node if is_idle else _for_busy_node)(repair, slot)
-    guards.idle_node_waits |= is_idle and waiting is not None
+    waiting = (_for_idle_node if is_clear else _for_busy_node)(repair, slot)
+    guards.idle_node_waits |= is_clear and waiting is not None
     if not waiting:
         guards.count_in(repair.node)
     return waiting

@@ -132,7 +132,7 @@ class _Planner:
     def first(self) -> Install:
         """For a pool that has no DaemonSet, or one with no record."""
         pool, wanted = self.pool, self.wanted
-        if pool.manages_plugin and not self.ours and self.roster and not self.roster.is_k3s_counts:
+        if pool.manages_plugin and not self.ours and self.roster.all_get_their_plugin_elsewhere:
             return Install(PluginState.EXTERNAL, "Nothing to install", None)
         if not self.live and not (self.stored and is_being_recreated(pool.name, self.cluster)):
             return Install(*self._why_not_live(), self.ours)
@@ -188,7 +188,8 @@ class _Planner:
             record = record.but(deletion_policy=pool.spec.plugin.deletion_policy)
         if not recovering:
             record = record.but(recreated=None)
-        if record != stored or recovering or not self.live or not (on_target or self._may_retarget(canaries)):
+        is_at_a_standstill = record == stored and not recovering
+        if not (is_at_a_standstill and self.live and (on_target or self._may_retarget(canaries))):
             return record
         record = stored if on_target else canaries.retarget(self.wanted)
         return record.but(

@@ -155,11 +155,11 @@ def _ended(record: RolloutRecord, name: str, end: End, context: RolloutContext) 
     return halted(record, name, why, context.pool.resume, context.now)
 
 
-def advance(record: RolloutRecord, ours: Change, theirs: Change, context: RolloutContext) -> RolloutRecord:
+def advance(record: RolloutRecord, canaries: Change, handovers: Change, context: RolloutContext) -> RolloutRecord:
     """The record with each node of the present batch moved on."""
     for name, swap in record.trials.items():
         if name in record.trials:  # Another node's failure may have ended the batch.
-            result = _advanced(swap, context.member(name, swap.uid), theirs if swap.rival else ours, context)
+            result = _advanced(swap, context.member(name, swap.uid), handovers if swap.rival else canaries, context)
             record = (
                 _ended(record, name, result, context) if isinstance(result, End) else record.with_swap(name, result)
             )

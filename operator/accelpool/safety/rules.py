@@ -216,7 +216,7 @@ def _why_unwarranted(removal: EvictPods | DisruptMachine, verdict: Verdict, clus
         return f"the node is {verdict.reason}" if left_alone else ""
     if removal.step not in verdict.pool.spec.remediation.steps:
         return f"the pool does not allow a {removal.step}"
-    if (record := read_record(verdict.node)).hold or not (record.cordon and record.cordon.ours):
+    if (record := read_record(verdict.node)).hold or not record.has_our_cordon:
         return "a person has taken the node out of service"
     # A node that is not Ready can be one that did not come back from our reboot.
     is_broken = verdict.state is State.DEGRADED or verdict.reason is Reason.NODE_NOT_READY

@@ -8,7 +8,9 @@ from accelpool.repair.providers import ProviderTraits
 
 
 class AutoScalingGroup(AwsProvider):
-    traits = ProviderTraits((Step.RECYCLE,), lambda node, _, cluster: on_ec2(node) and not cluster.claims.of(node.name))
+    traits = ProviderTraits(
+        (Step.RECYCLE,), lambda node, _, cluster: on_ec2(node) and not cluster.claims.of(node.name), repeatable=True
+    )
 
     async def check(self) -> bool:
         if await self.is_ending():

@@ -21,8 +21,8 @@ class ProviderError(Exception):
 
 
 def failure(error: KubeError, *, acting: bool) -> ProviderError:
-    """A write that got no answer, or a server error, may have gone through."""
-    if acting and (error.status == 0 or error.status >= 500):
+    """A write may have gone through, unless its answer says that the request was at fault."""
+    if acting and not 400 <= error.status < 500:
         return ProviderError(Failure.DOUBTFUL, str(error))
     # A full quota is answered with 403 too, and is no word on what we may do.
     definite = error.status in (400, 403, 422) and "quota" not in str(error)
@@ -42,7 +42,7 @@ class Order:
 
 
 class Provider(ABC):
-    """One instance serves one order. Its methods raise ProviderError, or KubeError.
+    """One instance serves one order. Its methods raise ProviderError, or KubeError if the API server has failed.
 
     Raise Failure.REFUSED or Failure.UNSUITABLE only for a definite no: they let the node go on to a dearer step.
     """
@@ -54,7 +54,10 @@ class Provider(ABC):
 
     @classmethod
     async def preflight(cls, pool: Pool, observer: Observer, namespace: str) -> list[str]:
-        """Only reads: what is known to stand in the way of this pool's steps, whichever node needs one."""
+        """Only reads: what is known to stand in the way of this pool's steps, whichever node needs one.
+
+        It is called for every pool, whichever provider that has chosen.
+        """
         return []
 
     @abstractmethod

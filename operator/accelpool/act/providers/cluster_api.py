@@ -49,6 +49,7 @@ class ClusterAPI(MachineDeleter):
     traits = ProviderTraits(
         (Step.RECYCLE,),
         lambda node, _choice, _cluster: CLUSTER_API_MACHINE in node.annotations,
+        repeatable=True,
         in_place=True,
         automatic=False,
     )

@@ -9,7 +9,7 @@ from accelpool.repair.providers import ProviderTraits
 
 class EC2(AwsProvider):
     # EC2 cannot be asked whether a reboot was requested.
-    traits = ProviderTraits((Step.REBOOT,), lambda node, _choice, _cluster: on_ec2(node), repeatable=False)
+    traits = ProviderTraits((Step.REBOOT,), lambda node, _choice, _cluster: on_ec2(node))
 
     async def check(self) -> bool:
         if await self.is_ending():

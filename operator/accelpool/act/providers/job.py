@@ -46,6 +46,7 @@ class Job(Provider):
     traits = ProviderTraits(
         (Step.REBOOT, Step.RECYCLE),
         lambda _, choice, _cluster: choice.cron_job is not None,
+        repeatable=True,
         in_place=True,
         deferred=True,
         suggestion=lambda _node, _step: "Job, with a cronJob of your own",

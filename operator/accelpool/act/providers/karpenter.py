@@ -13,7 +13,9 @@ def _is_same_machine(one: str, other: str) -> bool:
 
 
 class Karpenter(Provider):
-    traits = ProviderTraits((Step.RECYCLE,), lambda node, _, cluster: bool(cluster.claims.of(node.name)))
+    traits = ProviderTraits(
+        (Step.RECYCLE,), lambda node, _, cluster: bool(cluster.claims.of(node.name)), repeatable=True
+    )
     _claim: NodeClaim
 
     async def check(self) -> bool:

@@ -52,8 +52,6 @@ class MachineDeleter(Provider):
         try:
             async with cls.client_for(pool, observer, namespace) as client:
                 await client.find(path(cls.apis[-1], "machines", "any-machine", namespace=cls.machines_namespace(pool)))
-        except ProviderError as error:
-            return [f"{cls.__name__}: {error}"]
         except KubeError as error:
             return [f"{cls.__name__}: {cls._explained(error, pool)}"]
         return []

@@ -43,6 +43,7 @@ class NodeLabel(Provider):
     traits = ProviderTraits(
         (Step.REBOOT, Step.RECYCLE),
         lambda _node, choice, _cluster: choice.label is not None,
+        repeatable=True,
         in_place=True,
         automatic=False,
         suggestion=_suggestion,

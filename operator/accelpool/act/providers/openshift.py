@@ -19,6 +19,7 @@ class OpenShift(MachineDeleter):
     traits = ProviderTraits(
         (Step.RECYCLE,),
         lambda node, _choice, _cluster: node.annotations.get(OPENSHIFT_MACHINE, "").startswith(f"{_NAMESPACE}/"),
+        repeatable=True,
         in_place=True,
         automatic=False,
     )

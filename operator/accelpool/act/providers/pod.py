@@ -67,7 +67,11 @@ async def _try_pod(template: Body, observer: Observer, namespace: str) -> None:
 
 class Pod(Job):
     traits = ProviderTraits(
-        (Step.REBOOT,), lambda node, _choice, _cluster: _has_systemd(node), deferred=True, automatic=False
+        (Step.REBOOT,),
+        lambda node, _choice, _cluster: _has_systemd(node),
+        repeatable=True,
+        deferred=True,
+        automatic=False,
     )
 
     @classmethod

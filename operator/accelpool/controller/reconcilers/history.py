@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from accelpool.act.history import Records
+from accelpool.act.providers import provider_traits
 from accelpool.api import names
 from accelpool.api.repair import HOLD, RepairPhase, RepairStatus
 from accelpool.api.text import counted
@@ -76,10 +77,8 @@ class HistoryReconciler:
         return waited is not None and waited < _PATIENCE_WITH_INSPECTION
 
     def _tell_pods(self, view: NodeHistory) -> None:
-        verdict = view.verdict
-        for pod, reason, news, fate in notices(
-            verdict, view.record, self._state.rosters[verdict.pool.name], self._cluster, view.now
-        ):
+        roster = self._state.rosters[view.verdict.pool.name]
+        for pod, reason, news, fate in notices(view.verdict, roster, self._cluster, provider_traits(), view.now):
             self._shared.recorder.events.about_pod(pod, reason, news, fate)
 
     def _view(self, name: str) -> NodeHistory | None:

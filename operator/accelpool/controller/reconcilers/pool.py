@@ -74,7 +74,7 @@ class PoolReconciler:
         found = [(PoolReason.RIGHTS_WITHHELD, withheld)] if pool.withheld else []
         found += [(PoolReason.INVALID_WINDOW, flaw) for flaw in flaws(pool.spec.remediation.windows)]
         found += [(PoolReason.INVALID_RULE, flaw) for flaw in exporters.flaws(pool.spec.health)]
-        found += [(PoolReason.PROVIDER_NOT_READY, problem) for problem in self._preflight.problems.get(pool.name, ())]
+        found += [(PoolReason.PROVIDER_NOT_READY, problem) for problem in self._preflight.problems(pool.name)]
         if trouble := self._state.cluster.gaps.get(names.REPAIR_PLURAL) or self._history.trouble(pool.name):
             why = f"{names.REPAIR_KIND}s are not kept ({trouble}). Repair goes on, with the same facts in the log"
             found.append((PoolReason.RECORDS_NOT_WRITTEN, why))

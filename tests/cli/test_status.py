@@ -93,6 +93,22 @@ def test_a_hold_says_that_a_job_still_runs_and_that_it_is_overdue():
     assert found["next"] == f"accelpool explain {machine.name}"
 
 
+def test_a_hold_shows_the_fault_of_its_node_and_claims_no_repair_when_it_ends():
+    world = Repairs(steps=["Cordon"])
+    broken, sound = world.machines[:2]
+    holds = [world.ask(each, "Hold") for each in (broken, sound)]
+    world.run(MINUTE)
+    broken.breaks("lost")
+    world.run(MINUTE)
+    assert "7 of 8" in out(world)[broken.name]["why"] and "to be mended" in out(world)[broken.name]["waitsFor"]
+    sound.reboot()
+    world.run(1)
+    world.run_until(lambda: sound.reason == "AllAdvertised")
+    holds[1].cancel()
+    world.run(5)
+    assert out(world)[sound.name]["why"] == "Its hold or its request has ended."
+
+
 def test_a_halted_rollout_shows_on_its_pools_line():
     world = Shipped(3, {"home": "rack"})
     world.run(12 * MINUTE)

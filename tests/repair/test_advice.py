@@ -66,7 +66,7 @@ def test_a_reboot_that_cures_an_xid_beside_a_dead_cable_has_not_failed():
     request = world.ask(node, "Reboot")
     world.run(25 * MINUTE)
     assert node.advertised == (8, 8)
-    assert ("which helped" in node.message, request.status["phase"], bool(node.cordoned_by)) == (
+    assert ("on request" in node.message, request.status["phase"], bool(node.cordoned_by)) == (
         True,
         "Succeeded",
         True,

@@ -48,13 +48,29 @@ def _devices(statuses: Sequence[RepairStatus], evidence: Sequence[str]) -> list[
     return sorted(found.values(), key=lambda each: (len(each.index), each.index))
 
 
-def _device_table(devices: Sequence[Accelerator], evidence: Sequence[str]) -> list[str]:
-    def has_failed(device: Accelerator) -> bool:
-        return bool(device.uuid) and any(device.uuid in line for line in evidence)
+def _names(status: RepairStatus, device: Accelerator) -> bool:
+    return bool(device.uuid) and any(device.uuid in line for line in status.evidence)
 
-    rows = [(d.index, "FAILED" * has_failed(d), d.serial, d.uuid, d.pci_address, d.vbios) for d in devices]
-    table = _table([("INDEX", "STATE", "SERIAL", "UUID", "PCI ADDRESS", "VBIOS"), *rows]) if rows else []
-    return table + [_NOT_KNOWN] * (not devices or not all(each.serial for each in devices))
+
+def _row(device: Accelerator, statuses: Sequence[RepairStatus]) -> tuple[str, ...]:
+    """With the day of the last record that names it, since an old fault may long have been cured."""
+    days = [(each.started_at or "")[:10] for each in statuses if _names(each, device)]
+    state, day = ("FAILED", max(days)) if days else ("", "")
+    return device.index, state, device.serial, device.uuid, device.pci_address, device.vbios, day
+
+
+def _device_table(
+    devices: Sequence[Accelerator], repairs: Sequence[Repair], statuses: Sequence[RepairStatus]
+) -> list[str]:
+    titles = ("INDEX", "STATE", "SERIAL", "UUID", "PCI ADDRESS", "VBIOS", "LAST FAULT")
+    table = _table([titles, *(_row(each, statuses) for each in devices)]) if devices else []
+    faults = (each for each in repairs if tells_of_a_fault(each))
+    unnamed = [
+        printable(f"The fault of {rfc3339(each.began)} names no device: see record {each.name}, below.")
+        for each in faults
+        if not any(_names(each.status, device) for device in devices)
+    ]
+    return table + unnamed + [_NOT_KNOWN] * (not devices or not all(each.serial for each in devices))
 
 
 def tells_of_a_fault(repair: Repair) -> bool:
@@ -89,7 +105,7 @@ def case(node: str, repairs: Sequence[Repair], present: RepairStatus | None, now
     lines = [
         printable(f"Case for node {node}{'' if present else ', which is gone'}, made at {rfc3339(now)}"),
         *_section("Machine", _machine(machine)),
-        *_section("Accelerators", _device_table(_devices(statuses, evidence), evidence)),
+        *_section("Accelerators", _device_table(_devices(statuses, evidence), repairs, statuses)),
         *_section("Xids", [line for line in evidence if re.search(r"\bS?Xid", line, re.IGNORECASE)]),
         *_section("Exporter's figures that were not ordinary", list(figures)),
         *_section("Tests", sorted(line for line in evidence if line.startswith(("Self-test", "Probe")))),

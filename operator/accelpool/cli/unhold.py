@@ -44,7 +44,8 @@ async def _unhold(client: Client, name: str, test: bool) -> bool:
         for each in holds:
             await asking.cancel(client, each.name)
             click.echo(f"acceleratorrepair/{each.name} ended")
-    click.echo(f"It is uncordoned once it is sound. If not, its repair begins. See: accelpool explain {name}", err=True)
+    outlook = "It passed, and" if test else "If it has a fault, its repair begins. Otherwise it"
+    click.echo(f"{outlook} reopens by itself within the pool's grace. See: accelpool explain {name}", err=True)
     return True
 
 

@@ -74,7 +74,8 @@ def _held(case: _Case) -> Conclusion:
     holders = [holder for each in case.found.values() for holder in each.holders if holder.uid not in own]
     if not holders and not any(free):
         why = f"the nodes that suit it are closed, or are full of the job's own pods: {case.nodes}"
-        return why, Move.PLATFORM, "Open or add nodes; accelpool status lists those that are closed"
+        fix = "Add nodes, or wait. accelpool status says why a node is closed, and who must act"
+        return f"{why}. {min(case.found)} has {case.first.detail}", Move.PLATFORM, fix
     deployment = next((name for name in pod.owners.names if name.startswith("Deployment/")), None)
     old = [
         each.name

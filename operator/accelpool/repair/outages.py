@@ -66,7 +66,7 @@ class Outage:
 
     @property
     def has_our_cordon(self) -> bool:
-        return self.verdict.node.unschedulable and self.record.cordon is not None and self.record.cordon.ours
+        return self.verdict.node.unschedulable and self.record.has_our_cordon
 
     @property
     def closed_by(self) -> str:
@@ -101,13 +101,13 @@ class Outage:
         standing = (each for each in self.cluster.repairs.of(verdict.node.name) if not each.status.phase.ended)
         asked = (each for each in standing if each.asks_for_a_step and each.spec.node_uid == verdict.node.uid)
         if record.hold:
-            return f"On hold {record.hold}"
+            return sentences(f"On hold {record.hold}", verdict.finding if verdict.state is State.DEGRADED else "")
         if verdict.state is not State.DEGRADED and (request := next(asked, None)):
             return f"A {request.step} was asked for {request.intent}"
         if not verdict.reason.sound:
             return verdict.finding
         if self.has_our_cordon:
-            return f"It is sound again, after {record.cause or 'a repair'}"
+            return f"It is sound again, after {record.cause}" if record.cause else "Its hold or its request has ended"
         taints = closing_taints(verdict)
         return f"It has the taint {taints[0]}" if taints else "No fault of its accelerators is known"
 
@@ -132,7 +132,8 @@ def _of_hold(outage: Outage) -> Move | None:
     if busy := why_known_busy(outage.verdict.node, outage.cluster):
         return Move(Actor.HOLDER, f"For its jobs to end, as {busy}. Then for the end of its hold{due}")
     test = " --test" if vendor_of(outage.verdict.pool).has_own_checks and not outage.verdict.count.short else ""
-    return Move(Actor.HOLDER, f"For the end of its hold{due}", f"accelpool unhold {outage.name}{test}")
+    mended = "its fault to be mended, and then for " if outage.verdict.state is State.DEGRADED else ""
+    return Move(Actor.HOLDER, f"For {mended}the end of its hold{due}", f"accelpool unhold {outage.name}{test}")
 
 
 def _of_offender(outage: Outage) -> Move | None:

@@ -56,7 +56,9 @@ def _end(repair: NodeRepair) -> Decision:
 def _wait_for(attempt: Attempt, repair: NodeRepair) -> Decision:
     """A Job that has not begun is cancelled if its step is no longer wanted."""
     waiting = Decision(
-        note=f"{attempt.step} has until {clock(attempt.deadline)}", step=attempt.step, doing=attempt.step
+        note=f"{attempt.step} is under way, and has until {clock(attempt.deadline)}",
+        step=attempt.step,
+        doing=attempt.step,
     )
     why = why_unwanted(repair, attempt) if attempt.is_queued else None
     return replace(waiting, action=Cancel(attempt, why)) if why else waiting

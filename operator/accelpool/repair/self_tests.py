@@ -95,7 +95,7 @@ def obstacle(verdict: Verdict, roster: Roster) -> str:
     """Why the test cannot be run on this node, so that it must go on as it would with none."""
     vendor = vendor_of(verdict.pool)
     if not verdict.pool.spec.health.self_test.command and not vendor.has_own_checks:
-        return f"There is no built-in test for {vendor.title} devices; set health.selfTest.command"
+        return f"There is no built-in test for {vendor.title} devices. Go without one, or set health.selfTest.command"
     failed_itself = verdict.memory.test is not None and verdict.memory.test.outcome == "Failed"
     if not roster.tests["Passed"] and _failures_allowed(verdict.pool, roster) <= 0 and not failed_itself:
         return "More members than maxUnhealthy have failed it and none has passed, so it is run on no more"

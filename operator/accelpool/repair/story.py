@@ -15,7 +15,11 @@ _RESULTS = {Result.CURED: ", which helped", Result.FAILED: ", which did not help
 
 def _made(attempt: Attempt) -> str:
     through = f" ({attempt.provider})" if attempt.provider else ""
-    return f"{attempt.step.past} at {clock(attempt.tried)}{through}{_RESULTS.get(attempt.result, '')}"
+    # What was asked for may have had no fault to cure.
+    result = (
+        ", on request" if attempt.requested and attempt.result is Result.CURED else _RESULTS.get(attempt.result, "")
+    )
+    return f"{attempt.step.past} at {clock(attempt.tried)}{through}{result}"
 
 
 def history(record: RepairRecord) -> list[str]:

@@ -1,0 +1,18 @@
+"""The case for a vendor, from the records of a node that is gone."""
+
+from accelpool.cli.case import case
+from accelpool.facts.repair import parse_repair
+
+UUID = "GPU-0a1b2c3d-0000-1111-2222-333344445555"
+
+
+def record(name, day, evidence):
+    status = {"phase": "Succeeded", "startedAt": f"{day}T08:00:00Z", "machine": {}, "evidence": [evidence]}
+    return parse_repair({"metadata": {"name": name}, "spec": {"node": "a", "nodeUID": "1"}, "status": status})
+
+
+def test_an_old_xid_is_dated_and_not_taken_for_the_gpu_that_was_lost_since():
+    records = [record("a-1", "2026-03-01", f"Xid 48 on {UUID}"), record("a-2", "2026-03-20", "1 GPU cannot be seen")]
+    table = " ".join(case("a", records, None, 0).partition("Xids")[0].split())
+    assert f"FAILED - {UUID} - - 2026-03-01" in table
+    assert "2026-03-20T08:00:00Z names no device: see record a-2" in table and "record a-1" not in table

@@ -144,7 +144,7 @@ class ProbeResult(Model):
     failing_since: Moment | None = None
     """When the first of an unbroken series of failures was seen."""
     confirmed: bool | None = None
-    """Whether that series is long enough to count against the machine."""
+    """Whether that series is long enough to count against the machine. A run that could not be made does not end it."""
 
 
 class Accusation(Model):

@@ -8,6 +8,7 @@ from accelpool.facts.record import MEMORY
 from accelpool.facts.repair import Repair
 from accelpool.health.finding import Finding, NodeContext
 from accelpool.health.measured import key_of, still_measured
+from accelpool.health.probes import standing_failure
 from accelpool.health.self_tests import has_failed
 from accelpool.health.sightings import devices_shown, rule_of
 
@@ -83,7 +84,7 @@ def accepted(request: Repair, faults: list[Finding], context: NodeContext) -> Me
     # Measured faults are kept, or the node would look cured whenever its figures cannot be compared, as after a boot.
     showing = [fault for fault in still_measured(context) if fault.lasted and not fault.quiet_since]
     measured = tuple(fault for fault in memory.measured or () if fault in showing or fault in later)
-    probe = memory.probe if memory.probe and memory.probe.confirmed else None
+    probe = standing_failure(context)
     kept = Memory(full_at=memory.full_at, domain=memory.domain, test=test, measured=measured or None, probe=probe)
     has_withdrawn = 0 < context.count.allocatable < context.count.capacity
     standing = tuple(fault for fault in memory.faults if (has_withdrawn and not fault.source) or fault in later)

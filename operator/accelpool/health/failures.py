@@ -9,7 +9,7 @@ from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
 from accelpool.facts.observed import FailureKind, JobFailure, Memory, ProbeResult, TestResult
 from accelpool.facts.pod import ContainerState, Pod
-from accelpool.facts.record import is_overridden
+from accelpool.facts.record import is_overridden, read_record
 from accelpool.health import containers, reports, sightings
 from accelpool.health.finding import NodeContext
 from accelpool.health.output import plain_lines
@@ -92,6 +92,22 @@ def _failure(pod: Pod, node: Node, pool: Pool, cluster: Cluster, now: float) -> 
     )
 
 
+def _is_closed_or_soon(node: Node, pool: Pool, now: float) -> bool:
+    """By us. A node whose pool has been replaced has lost its condition and our cordon for a while."""
+    if not (said := node.condition):
+        return True
+    is_newly_charged = said.reason is Reason.WORKLOADS_FAILING and now < said.changed + pool.spec.health.grace + WINDOW
+    return is_newly_charged or read_record(node).is_cordoned_for_a_fault
+
+
+def _forgotten_until(node: Node, pool: Pool, kept: Memory, now: float) -> float:
+    """Time clears only a node that takes jobs: a week with no job shows nothing about it."""
+    aged = now - REMEMBERED_FOR
+    if kept.failures and _is_closed_or_soon(node, pool, now):
+        aged = min(aged, node.booted)
+    return max(aged, kept.acceptance.at if kept.acceptance else 0)
+
+
 def with_new(node: Node, pool: Pool, kept: Memory, cluster: Cluster, now: float) -> list[JobFailure]:
     """Oldest first. A failure is taken once, and again only if its log has been read since."""
     known = {each.run: each for each in kept.failures or ()}
@@ -99,7 +115,7 @@ def with_new(node: Node, pool: Pool, kept: Memory, cluster: Cluster, now: float)
         new = _failure(pod, node, pool, cluster, now)
         if new and (new.run not in known or known[new.run].kind == "Stopped" != new.kind):
             known[new.run] = new
-    oldest = max(now - REMEMBERED_FOR, kept.acceptance.at if kept.acceptance else 0)
+    oldest = _forgotten_until(node, pool, kept, now)
     current = (each for each in known.values() if each.at > oldest)
     # No tenant can push a device's failures out with a stream of others.
     ranked = sorted(current, key=lambda each: (each.kind == "Device" or bool(each.is_common), each.at, each.run))

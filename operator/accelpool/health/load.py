@@ -2,7 +2,7 @@
 
 from accelpool.api import names
 from accelpool.facts.observed import MeasuredFault
-from accelpool.facts.record import read_record, short_uid
+from accelpool.facts.record import is_overridden, read_record, short_uid
 from accelpool.health.containers import asks_for_devices
 from accelpool.health.finding import NodeContext
 from accelpool.vendors.metrics import MetricRule
@@ -32,11 +32,12 @@ def _is_idle(fault: MeasuredFault, context: NodeContext) -> bool:
 def followed(fault: MeasuredFault, rule: MetricRule, context: NodeContext, *, looks_cured: bool) -> MeasuredFault:
     """The fault, with the jobs under which it came, and since when its figure has looked sound.
 
-    That is only for a node that we have closed. On an open one, the next job shows whether the fault is still there.
+    That begins when we close the node. If a person opens it, the next job shows whether the fault is still there.
     """
     node = context.node
     is_closed = read_record(node).is_cordoned_for_a_fault or names.UNSAFE_TAINT in node.own_taints
-    if not (rule.needs_load and is_closed and fault.boot_id == node.boot_id):
+    was_closed = fault.jobs and not is_overridden(node)
+    if not (rule.needs_load and (is_closed or was_closed) and fault.boot_id == node.boot_id):
         jobs = None
     elif not looks_cured:
         jobs = fault.jobs or _jobs_on_device(fault, context) or None

@@ -109,6 +109,10 @@ def _result(run: _Run, last: ProbeResult | None, context: NodeContext) -> ProbeR
     result = ProbeResult(
         outcome=run.outcome, message=message, at=now, run=run.name, subject=subject(context), about=run.about
     )
+    if run.outcome == "CouldNotRun" and last and last.confirmed and last.at > context.node.booted:
+        return result.but(
+            failing_since=last.failing_since, confirmed=True
+        )  # Only a pass shows that a new plugin helped.
     if run.outcome != "Failed":
         return result
     since = last.failing_since if last else None
@@ -126,21 +130,29 @@ def recall(context: NodeContext, kept: Memory) -> ProbeResult | None:
     if (run := _latest_run(context)) and not (last and last.run == run.name):
         return _result(run, last, context)
     if last and last.subject != subject(context):
-        return last if last.confirmed and (context.pool.pause or not forbidden(context)) else None
+        return last if last.confirmed and not _ruled_out(context) else None
     return last
+
+
+def standing_failure(context: NodeContext) -> ProbeResult | None:
+    """A confirmed failure in this boot, and under this plugin."""
+    last = context.memory.probe
+    return last if last and last.confirmed and (last.outcome, last.subject) == ("Failed", subject(context)) else None
+
+
+def _ruled_out(context: NodeContext) -> str:
+    """Why the node will never be probed, as things are set up."""
+    installation = context.cluster.installation
+    if not context.pool.spec.health.probe:
+        return "spec.health.probe is false"
+    has_no_image = context.cluster.watched and not installation.image
+    return installation.limit or ("the operator was not told its own image" if has_no_image else "")
 
 
 def forbidden(context: NodeContext) -> str:
     """Why no probe may be run on the node, if none may."""
-    installation = context.cluster.installation
-    reasons = {
-        "spec.health.probe is false": not context.pool.spec.health.probe,
-        installation.limit: bool(installation.limit),
-        context.pool.brake: bool(context.pool.brake),
-        f"the node has {names.DO_NOT_REPAIR}=true": context.node.flagged(names.DO_NOT_REPAIR),
-        "the operator was not told its own image": context.cluster.watched and not installation.image,
-    }
-    return next((why for why, holds in reasons.items() if holds), "")
+    mark = f"the node has {names.DO_NOT_REPAIR}=true" if context.node.flagged(names.DO_NOT_REPAIR) else ""
+    return _ruled_out(context) or context.pool.brake or mark
 
 
 def next_run(context: NodeContext) -> float:

@@ -65,7 +65,7 @@ def _needs_probe(context: NodeContext, found: list[Finding]) -> bool:
         return True
     if last and (last.outcome, last.about) == ("Passed", _about(_suspects(found), context)):
         return False
-    if _suspects(found) or context.memory.accusation or (last and last.outcome == "Failed"):
+    if _suspects(found) or context.memory.accusation or (last and last.failing_since):
         return True
     return has_no_proven_fault and sightings.exporter_has_hung(context)
 
@@ -117,7 +117,7 @@ def updated_memory(context: NodeContext, found: list[Finding], inquiry: Inquiry 
             return memory.but(accusation=accusation)
     if memory.probe and memory.probe.about == _HANG and not sightings.exporter_has_hung(context):
         memory = memory.but(probe=memory.probe.but(about=""))  # A later hang needs a probe of its own.
-    if not memory.probe or memory.probe.outcome == "Failed" or context.now <= memory.probe.at + WINDOW:
+    if not memory.probe or memory.probe.failing_since or context.now <= memory.probe.at + WINDOW:
         return memory
     return memory if inquiry or _suspects(found) or sightings.exporter_has_hung(context) else memory.but(probe=None)
 

@@ -83,7 +83,7 @@ def evidence_of(verdict: Verdict, cluster: Cluster) -> Iterator[str]:
     yield from (f"{each.exporter}, first seen at {rfc3339(each.since)}: {each.message}" for each in measured)
     if test := verdict.memory.test:
         yield f"Self-test at {rfc3339(test.at)}, {test.outcome}: {test.message}"
-    if (probe := verdict.memory.probe) and probe.confirmed:
+    if (probe := verdict.memory.probe) and probe.confirmed and probe.outcome == "Failed":
         yield f"Probe, failing since {rfc3339(probe.failing_since or probe.at)}: {probe.message}"
 
 

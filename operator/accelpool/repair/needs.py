@@ -14,6 +14,7 @@ from accelpool.repair.decision import Decision, Write, blocked
 from accelpool.repair.ladder import lasting_remedies
 from accelpool.repair.restarts import last_restart
 from accelpool.repair.steps import kept_as_offender, next_step, requested_step
+from accelpool.repair.strikes import is_repeat_offender
 from accelpool.safety.rules import hands_off
 from accelpool.safety.workload import marked_busy, why_busy, why_known_busy, workloads
 
@@ -84,7 +85,10 @@ def _with_no_fault(repair: NodeRepair) -> Decision:
 
 def _closed_if_fatal(repair: NodeRepair, waiting: Decision) -> Decision:
     """The machine's own word of damage closes it to new jobs at once, whatever its cure must wait for."""
-    return cordon_while(repair, waiting) if repair.verdict.fatal else waiting
+    if not repair.verdict.fatal or repair.record.cordon:
+        return waiting
+    # Someone may reboot it within the grace, and it would then look sound before its strikes had been counted.
+    return cordon_while(replace(repair, marks_as_offender=is_repeat_offender(repair)), waiting)
 
 
 def _left_alone(repair: NodeRepair) -> Decision | None:

@@ -22,7 +22,8 @@ def why_kept(node: Node, cluster: Cluster, now: float) -> str | None:
         return None
     if is_on_hold(node, record, cluster):
         return f"it is on hold {record.hold}"
-    held = hands_off(node) or ("it is leaving" if leaving(node) else "")
+    offends = "it is a repeat offender, which only you may uncordon" if record.repeat_offender else ""
+    held = hands_off(node) or ("it is leaving" if leaving(node) else offends)
     return f"our cordon stays, as {held}" if held and record.cordon.ours and not node.cordoned_by_other else None
 
 

@@ -24,8 +24,7 @@ def _driver_fault(said: str) -> Finding:
 
 def failed(context: NodeContext) -> Iterator[Finding]:
     """The cause and the cure come from what our own pod met, and never from what a workload said."""
-    result = context.memory.probe
-    if not result or not result.confirmed or result.subject != probes.subject(context):
+    if not (result := probes.standing_failure(context)):
         return
     if result.reason is Reason.ALLOCATION_FAILING and context.count.resource == context.vendor.dra_driver:
         finding = not_prepared("our probe", result.message, context)

@@ -1,0 +1,127 @@
+"""With the shipped defaults, neither time, a mark, a quick reboot nor a new pool stands in for a cure."""
+
+import pytest
+
+from sandbox.nodes.probes import is_probe
+from sandbox.simulation.apiserver import policies
+from sandbox.simulation.clock import DAY, HOUR, MINUTE
+from sandbox.simulation.workloads import ECC_ERROR
+from tests.jobs.test_lemons import run
+from tests.repair.test_not_reopened import cloud
+from tests.simulation.scenarios import DO_NOT_REPAIR, Shipped
+
+
+def replace_pool(world):
+    world.pool.delete()
+    world.run(5)
+    world.apply_pool()
+    world.run(15 * MINUTE)
+
+
+def replace_plugin(world, node):
+    for pod in node.plugin_pods:
+        world.api.delete("Pod", pod["metadata"]["name"], pod["metadata"]["namespace"])
+
+
+def lemon():
+    world = Shipped()
+    node, sound = world.nodes[:2]
+    node.breaks("bad memory")
+    run(world, {node: ECC_ERROR, sound: None}, namespace="default")
+    world.later(HOUR)
+    run(world, {node: ECC_ERROR, sound: None}, namespace="research")
+    world.run(5 * MINUTE)
+    assert (node.reason, world.done()) == ("WorkloadsFailing", ["Cordon"])
+    return world, node
+
+
+def test_a_lemon_stays_closed_while_it_waits_for_the_vendor():
+    world, node = lemon()
+    world.later(8 * DAY)
+    assert world.done() == ["Cordon"]
+    replace_pool(world)
+    assert (node.reason, bool(node.cordoned_by)) == ("WorkloadsFailing", True)
+
+
+def test_a_lemon_that_was_uncordoned_is_cleared_by_a_week_with_no_failure():
+    world, node = lemon()
+    node.uncordon()
+    world.run(MINUTE)
+    world.later(8 * DAY)
+    assert (node.reason, bool(node.cordoned_by)) == ("AllAdvertised", False)
+
+
+def failing_its_probe():
+    world = Shipped()
+    node = world.nodes[0]
+    node.breaks("broken hook")
+    pod = world.place(node, gpus=1)
+    world.run_until(lambda: node.cordoned_by)
+    node.finish(pod)
+    world.run(5 * MINUTE)
+    return world, node
+
+
+@pytest.mark.parametrize("tried", ["a reboot", "a new plugin"])
+def test_a_failed_probe_outlasts_what_is_tried_under_do_not_repair(tried):
+    world, node = failing_its_probe()
+    node.label(DO_NOT_REPAIR, "true")
+    world.run(MINUTE)
+    node.reboot() if tried == "a reboot" else replace_plugin(world, node)
+    world.run(15 * MINUTE)
+    node.label(DO_NOT_REPAIR, None)
+    world.run(15 * MINUTE)
+    assert "Uncordon" not in world.done() and "our probe" in node.message
+
+
+@pytest.mark.parametrize("then", ["still broken", "cured", "accepted"])
+def test_a_probe_that_cannot_run_under_a_new_plugin_is_no_pass(then):
+    world, node = failing_its_probe()
+    world.server.admission.append(policies.refuse("Pod", "create", when=lambda write: is_probe(write.body)))
+    replace_plugin(world, node)
+    world.run(40 * MINUTE)
+    assert node.cordoned_by and world.alerting(node)
+    if then == "accepted":
+        world.ask(node, "Accept")
+    else:
+        world.server.admission.pop()
+    if then == "cured":
+        node.recovers()
+    world.run(70 * MINUTE)
+    assert bool(node.cordoned_by) == (then == "still broken")
+
+
+def offender(reboot_after):
+    world, node = cloud(5)
+    for _ in range(3):
+        world.later(3 * DAY, stay=2 * MINUTE)
+        node.breaks("double bit error", "reboot")
+        world.run_until(lambda: node.cordoned_by)
+        world.run(reboot_after)
+        node.reboot()
+        world.run(15 * MINUTE)
+    return world, node
+
+
+def test_a_third_fatal_fault_makes_a_repeat_offender_however_soon_it_is_rebooted():
+    world, node = offender(reboot_after=20)
+    assert node.cordoned_by and "RepeatOffender" in node.message and world.done().count("Uncordon") == 2
+
+
+def test_a_repeat_offender_outlasts_its_pool():
+    world, node = offender(reboot_after=5 * MINUTE)
+    replace_pool(world)
+    assert node.cordoned_by and "RepeatOffender" in node.message
+
+
+def test_a_dead_fan_outlasts_the_pool():
+    world, node = cloud(5)
+    job = world.place(node, gpus=8)
+    node.breaks("overheating")
+    world.run_until(lambda: node.cordoned_by)
+    world.run(2 * MINUTE)
+    node.finish(job)
+    node.recovers()  # Idle, it no longer throttles.
+    world.run(10 * MINUTE)
+    replace_pool(world)
+    assert node.cordoned_by

@@ -7,6 +7,7 @@ from sandbox.simulation.apiserver import policies
 from sandbox.simulation.clock import DAY, HOUR, MINUTE
 from sandbox.simulation.workloads import ECC_ERROR
 from tests.jobs.test_lemons import run
+from tests.repair.test_kept_closed import UPGRADE, queue_a_job
 from tests.repair.test_not_reopened import cloud
 from tests.simulation.scenarios import DO_NOT_REPAIR, Shipped
 
@@ -41,6 +42,28 @@ def test_a_lemon_stays_closed_while_it_waits_for_the_vendor():
     assert world.done() == ["Cordon"]
     replace_pool(world)
     assert (node.reason, bool(node.cordoned_by)) == ("WorkloadsFailing", True)
+
+
+def test_a_driver_upgrade_reopens_no_lemon_that_has_waited_for_over_a_week():
+    world, node = lemon()
+    world.later(8 * DAY)
+    is_placed = queue_a_job(world, node)
+    node.label(UPGRADE, "uncordon-required")
+    world.run(MINUTE)
+    node.uncordon()
+    world.run(1)
+    node.label(UPGRADE, "upgrade-done")
+    world.run(10 * MINUTE)
+    assert node.cordoned_by and not is_placed()
+
+
+@pytest.mark.parametrize(("after", "stays_closed"), [(HOUR, False), (2 * DAY, True)])
+def test_the_same_error_on_another_node_clears_a_lemon_only_if_it_comes_soon(after, stays_closed):
+    world, node = lemon()
+    world.later(after)
+    run(world, {world.nodes[2]: ECC_ERROR}, namespace="research")
+    world.run(15 * MINUTE)
+    assert bool(node.cordoned_by) == stays_closed
 
 
 def test_a_lemon_that_was_uncordoned_is_cleared_by_a_week_with_no_failure():
@@ -114,14 +137,28 @@ def test_a_repeat_offender_outlasts_its_pool():
     assert node.cordoned_by and "RepeatOffender" in node.message
 
 
-def test_a_dead_fan_outlasts_the_pool():
-    world, node = cloud(5)
-    job = world.place(node, gpus=8)
+def fan_dies_under_a_job(world, node, job):
     node.breaks("overheating")
-    world.run_until(lambda: node.cordoned_by)
-    world.run(2 * MINUTE)
+    world.run(12 * MINUTE)
     node.finish(job)
     node.recovers()  # Idle, it no longer throttles.
     world.run(10 * MINUTE)
+
+
+def test_a_dead_fan_outlasts_the_pool():
+    world, node = cloud(5)
+    fan_dies_under_a_job(world, node, world.place(node, gpus=8))
     replace_pool(world)
     assert node.cordoned_by
+
+
+@pytest.mark.parametrize("closed_by", ["a hold", "a cordon"])
+def test_a_fan_that_dies_while_a_person_has_closed_the_node_is_remembered(closed_by):
+    world, node = cloud(5)
+    job = world.place(node, gpus=8)
+    hold = world.ask(node, "Hold") if closed_by == "a hold" else node.cordon()
+    world.run(MINUTE)
+    fan_dies_under_a_job(world, node, job)
+    hold.cancel() if closed_by == "a hold" else node.uncordon()
+    world.run(5 * MINUTE)
+    assert (node.reason, bool(node.cordoned_by)) == ("DeviceFaultMeasured", True)

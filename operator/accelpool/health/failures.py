@@ -92,18 +92,18 @@ def _failure(pod: Pod, node: Node, pool: Pool, cluster: Cluster, now: float) -> 
     )
 
 
-def _is_closed_or_soon(node: Node, pool: Pool, now: float) -> bool:
-    """By us. A node whose pool has been replaced has lost its condition and our cordon for a while."""
+def _is_in_repair_or_soon(node: Node, pool: Pool, now: float) -> bool:
+    """A node whose pool has been replaced has lost its condition and its repair for a while."""
     if not (said := node.condition):
         return True
     is_newly_charged = said.reason is Reason.WORKLOADS_FAILING and now < said.changed + pool.spec.health.grace + WINDOW
-    return is_newly_charged or read_record(node).is_cordoned_for_a_fault
+    return is_newly_charged or (bool(read_record(node).cause) and not is_overridden(node))
 
 
 def _forgotten_until(node: Node, pool: Pool, kept: Memory, now: float) -> float:
     """Time clears only a node that takes jobs: a week with no job shows nothing about it."""
     aged = now - REMEMBERED_FOR
-    if kept.failures and _is_closed_or_soon(node, pool, now):
+    if kept.failures and _is_in_repair_or_soon(node, pool, now):
         aged = min(aged, node.booted)
     return max(aged, kept.acceptance.at if kept.acceptance else 0)
 

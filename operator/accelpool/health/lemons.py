@@ -6,6 +6,7 @@ from accelpool.api.reasons import Reason
 from accelpool.api.text import counted, listed
 from accelpool.facts.failures import is_same_attempt
 from accelpool.facts.observed import JobFailure
+from accelpool.health.failures import REMEMBERED_FOR
 from accelpool.health.finding import Finding, NodeContext, Source
 from accelpool.health.rejections import WINDOW
 
@@ -117,9 +118,14 @@ def with_gangs_judged(failures: list[JobFailure], context: NodeContext) -> tuple
 
 
 def _travels_with_its_workload(failure: JobFailure, context: NodeContext) -> bool:
-    """Whether the workload has had the same error on another node, with nothing there to explain it."""
-    elsewhere = context.cluster.failures.elsewhere(failure, context.node.name)
-    return any(other.meaning == failure.meaning and not other.is_explained for _, other in elsewhere)
+    """Whether the workload has had the same error on another node, with nothing there to explain it.
+
+    Some other machine will fail one day, so what comes long after this node's last failure is no alibi.
+    """
+    last = max(each.at for each in context.memory.failures or ())
+    elsewhere = (other for _, other in context.cluster.failures.elsewhere(failure, context.node.name))
+    timely = (other for other in elsewhere if last - REMEMBERED_FOR < other.at <= last + _ASKED_FOR)
+    return any(other.meaning == failure.meaning and not other.is_explained for other in timely)
 
 
 def _of_devices(context: NodeContext) -> list[JobFailure]:

@@ -36,7 +36,7 @@ def followed(fault: MeasuredFault, rule: MetricRule, context: NodeContext, *, lo
     """
     node = context.node
     is_closed = node.unschedulable or names.UNSAFE_TAINT in node.own_taints
-    was_closed = fault.jobs and not is_overridden(node)
+    was_closed = fault.jobs and not (is_overridden(node) or context.accepted_reasons)
     if not (rule.needs_load and (is_closed or was_closed) and fault.boot_id == node.boot_id):
         jobs = None
     elif not looks_cured:

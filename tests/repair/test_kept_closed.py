@@ -322,15 +322,19 @@ def test_the_label_that_stops_nvidias_pods_reopens_no_broken_node(fault):
 
 
 def test_a_hot_room_that_closed_no_node_is_not_held_against_any_once_it_has_cooled():
-    world, _ = fleet()
+    world, drained = fleet()
     jobs = {node: world.place(node, gpus=8) for node in world.nodes[:3]}
     for node in jobs:
         node.breaks("overheating")
-    world.run(15 * MINUTE)
+    world.run(10 * MINUTE)
+    drained.cordon()
+    world.run(5 * MINUTE)
     for node, job in jobs.items():
         node.finish(job)
         node.recovers()
-    world.run(10 * MINUTE)
+    world.run(5 * MINUTE)
+    drained.uncordon()
+    world.run(5 * MINUTE)
     assert ({node.reason for node in world.nodes}, world.cordoned) == ({"AllAdvertised"}, [])
 
 

@@ -137,28 +137,13 @@ def test_a_repeat_offender_outlasts_its_pool():
     assert node.cordoned_by and "RepeatOffender" in node.message
 
 
-def fan_dies_under_a_job(world, node, job):
+def test_a_dead_fan_outlasts_the_pool():
+    world, node = cloud(5)
+    job = world.place(node, gpus=8)
     node.breaks("overheating")
     world.run(12 * MINUTE)
     node.finish(job)
     node.recovers()  # Idle, it no longer throttles.
     world.run(10 * MINUTE)
-
-
-def test_a_dead_fan_outlasts_the_pool():
-    world, node = cloud(5)
-    fan_dies_under_a_job(world, node, world.place(node, gpus=8))
     replace_pool(world)
     assert node.cordoned_by
-
-
-@pytest.mark.parametrize("closed_by", ["a hold", "a cordon"])
-def test_a_fan_that_dies_while_a_person_has_closed_the_node_is_remembered(closed_by):
-    world, node = cloud(5)
-    job = world.place(node, gpus=8)
-    hold = world.ask(node, "Hold") if closed_by == "a hold" else node.cordon()
-    world.run(MINUTE)
-    fan_dies_under_a_job(world, node, job)
-    hold.cancel() if closed_by == "a hold" else node.uncordon()
-    world.run(5 * MINUTE)
-    assert (node.reason, bool(node.cordoned_by)) == ("DeviceFaultMeasured", True)

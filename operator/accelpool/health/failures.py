@@ -65,6 +65,8 @@ def failed_jobs(node: Node, pods: Iterable[Pod], vendor: Vendor, cluster: Cluste
 
 
 def _proves_little(error: JobError, at: float, node: Node, pool: Pool, cluster: Cluster) -> bool:
+    if not error.is_damage and node.condition and node.condition.reason is Reason.RECONFIGURING:
+        return True  # The driver may have been changed under the job.
     if error.proves_little or not error.usual_at_boot:
         return error.proves_little
     # A driver that is loaded anew starts as it does at a boot, and the plugin with it.
@@ -93,11 +95,11 @@ def _failure(pod: Pod, node: Node, pool: Pool, cluster: Cluster, now: float) -> 
 
 
 def _is_in_repair_or_soon(node: Node, pool: Pool, now: float) -> bool:
-    """A node whose pool has been replaced has lost its condition and its repair for a while."""
+    """Or on hold. A node whose pool has been replaced has lost its condition and its repair for a while."""
     if not (said := node.condition):
         return True
     is_newly_charged = said.reason is Reason.WORKLOADS_FAILING and now < said.changed + pool.spec.health.grace + WINDOW
-    return is_newly_charged or (bool(read_record(node).cause) and not is_overridden(node))
+    return is_newly_charged or (read_record(node).under_repair and not is_overridden(node))
 
 
 def _forgotten_until(node: Node, pool: Pool, kept: Memory, now: float) -> float:
@@ -125,6 +127,8 @@ def with_new(node: Node, pool: Pool, kept: Memory, cluster: Cluster, now: float)
 def _has_proven_fault(context: NodeContext, kept: Memory) -> bool:
     """Jobs that die on a node which someone has put back in service stay charged to it, and can close it again."""
     said = context.node.condition
+    if said and said.reason is Reason.RECONFIGURING:  # Its condition then tells of no fault.
+        return _has_proven_damage(context, kept)
     if not said or said.status != "False" or is_overridden(context.node):
         return False
     is_measured = any(each.lasted for each in kept.measured or ())

@@ -2,7 +2,7 @@
 
 from accelpool.api import names
 from accelpool.facts.observed import MeasuredFault
-from accelpool.facts.record import is_overridden, short_uid
+from accelpool.facts.record import is_overridden, read_record, short_uid
 from accelpool.health.containers import asks_for_devices
 from accelpool.health.finding import NodeContext
 from accelpool.vendors.metrics import MetricRule
@@ -32,10 +32,11 @@ def _is_idle(fault: MeasuredFault, context: NodeContext) -> bool:
 def followed(fault: MeasuredFault, rule: MetricRule, context: NodeContext, *, looks_cured: bool) -> MeasuredFault:
     """The fault, with the jobs under which it came, and since when its figure has looked sound.
 
-    That begins once the node is closed. If a person ends its repair, the next job shows whether the fault is there.
+    That begins when we close the node, which we do not for a hot room. If a person opens it, the next job shows whether
+    the fault is still there.
     """
     node = context.node
-    is_closed = node.unschedulable or names.UNSAFE_TAINT in node.own_taints
+    is_closed = read_record(node).is_cordoned_for_a_fault or names.UNSAFE_TAINT in node.own_taints
     was_closed = fault.jobs and not (is_overridden(node) or context.accepted_reasons)
     if not (rule.needs_load and (is_closed or was_closed) and fault.boot_id == node.boot_id):
         jobs = None

@@ -2,12 +2,16 @@
 
 import pytest
 
+from sandbox.harness.pools import pool_manifest
+from sandbox.nodes import exporters
+from sandbox.nodes.plugins import EFA
 from sandbox.nodes.probes import is_probe
 from sandbox.simulation.apiserver import policies
 from sandbox.simulation.clock import DAY, HOUR, MINUTE
 from sandbox.simulation.workloads import ECC_ERROR
+from tests.exporters.test_shared_faults import shows
 from tests.jobs.test_lemons import run
-from tests.repair.test_kept_closed import UPGRADE, queue_a_job
+from tests.repair.test_kept_closed import UPGRADE, queue_a_job, withdraws_a_gpu
 from tests.repair.test_not_reopened import cloud
 from tests.simulation.scenarios import DO_NOT_REPAIR, Shipped
 
@@ -147,3 +151,30 @@ def test_a_dead_fan_outlasts_the_pool():
     world.run(10 * MINUTE)
     replace_pool(world)
     assert node.cordoned_by
+
+
+@pytest.mark.parametrize("told_by", ["a detector", "the plugin", "the exporter"])
+def test_an_xid_outlasts_a_spell_in_the_pool_of_another_resource(told_by):
+    world = Shipped(5, {"resources": {EFA: "32"}})
+    node = world.nodes[0]
+    world.api.create(exporters.daemonset(exporters.DCGM))
+    world.api.create(pool_manifest("efa", {"vendor": "Other", "resource": EFA, "priority": -1}))
+    world.run(12 * MINUTE)
+    scrape = node.kubelet.scrape
+    if told_by == "a detector":
+        node.set_condition("AcceleratedHardwareReady", "False", "NvidiaXID48Error")
+    elif told_by == "the plugin":
+        withdraws_a_gpu(world, node)
+    else:
+        shows(node, 'DCGM_FI_DEV_XID_ERRORS{gpu="0"', 48)
+    world.run(3 * MINUTE)
+    node.set_condition("AcceleratedHardwareReady", "True", "NvidiaGPUIsReady")
+    node.kubelet.scrape = scrape
+    replace_plugin(world, node)
+    world.run(3 * MINUTE)
+    world.pool.delete()
+    world.run(5 * MINUTE)
+    assert node.labels["accelpool.io/pool"] == "efa"
+    world.apply_pool()
+    world.run(15 * MINUTE)
+    assert world.done() == ["Cordon"]

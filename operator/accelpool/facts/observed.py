@@ -44,6 +44,8 @@ class ReportedFault(Model):
     machine: str
     plugin: str
     """Each cure changes one of these three. The last is the UID of the plugin's pod."""
+    vendor: str | None = None
+    """That of the pool which heard it. A pool for the node's network cards, say, would not know what it means."""
     early: bool | None = None
     """Whether it was raised while the node was starting or being reconfigured, when the driver may be away."""
 

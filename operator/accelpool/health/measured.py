@@ -51,7 +51,7 @@ def still_measured(context: NodeContext) -> tuple[MeasuredFault, ...]:
 
 def _is_over(fault: MeasuredFault, context: NodeContext) -> bool:
     rule, node = rule_of(fault, context), context.node
-    if not rule or (cures := remedies(rule, fault.code, context)) is WARN or fault.machine != node.machine:
+    if not rule or (cures := remedies(rule, fault, context)) is WARN or fault.machine != node.machine:
         return True
     if shared_faults.is_recent(fault, context.now) and shared_faults.all_peers_show(fault, context):
         return True
@@ -84,7 +84,7 @@ def recall(context: NodeContext, kept: Memory, peak: Peak | None) -> tuple[Measu
     faults = {key: fault for key, fault in before.items() if fault.lasted and not _is_over(fault, context)}
     for seen in sightings(context):
         key, fault = key_of(seen.fault), seen.fault
-        if key in faults or seen.doubt or remedies(seen.rule, fault.code, context) is WARN:
+        if key in faults or seen.doubt or remedies(seen.rule, fault, context) is WARN:
             continue
         if (first := before.get(key)) and not first.lasted and first.boot_id == fault.boot_id:
             fault = first.but(lasted=fault.since >= first.since + seen.rule.lasting)

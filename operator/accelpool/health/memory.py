@@ -43,6 +43,7 @@ def _fault(context: NodeContext, signal: Signal, since: float) -> ReportedFault:
         boot_id=node.boot_id,
         machine=node.machine,
         plugin=context.plugin_uid,
+        vendor=context.vendor.name.value,
     )
 
 
@@ -54,7 +55,9 @@ def is_damage(fault: ReportedFault, context: NodeContext) -> bool:
     """Whether it names harm to a device that only a reset or a replacement cures, as Xid 48 or an ECC error does."""
     cures, meaning = remedies(fault, context), reports.decoded(fault, context.pool.spec.health, context.vendor)
     said = f"{fault.source} {fault.reason} {fault.message} {meaning}"
-    return bool(cures and cures[0].disruptive and fault.lasted and context.vendor.names_damage(said))
+    return bool(
+        cures and cures[0].disruptive and fault.lasted and reports.vendor_for(fault, context.vendor).names_damage(said)
+    )
 
 
 def _is_unsettled(context: NodeContext, since: float) -> bool:

@@ -9,6 +9,7 @@ from accelpool.api.spec import FaultCondition, Health
 from accelpool.api.text import shorten
 from accelpool.facts.node import Node, Signal
 from accelpool.facts.observed import ReportedFault
+from accelpool.vendors import VENDORS
 from accelpool.vendors.base import WARN, ConditionRule, Remedies, Vendor
 
 LONGEST_REPORT = 400
@@ -112,8 +113,13 @@ def shortened(signal: Signal, health: Health, vendor: Vendor) -> str:
     return kept
 
 
+def vendor_for(fault: ReportedFault, of_pool: Vendor) -> Vendor:
+    return next((each for each in VENDORS.values() if each.name == fault.vendor), of_pool)
+
+
 def decoded(fault: ReportedFault, health: Health, vendor: Vendor) -> str:
     """What the worst of a condition's entries means, where it is only a code."""
+    vendor = vendor_for(fault, vendor)
     rule = vendor.condition_rule(fault.source)
     entries = _worst_first((fault.reason, *fault.message.split(";")), rule, health, vendor) if rule else []
     return entries[0].meaning if entries else ""
@@ -121,6 +127,7 @@ def decoded(fault: ReportedFault, health: Health, vendor: Vendor) -> str:
 
 def remedies_of(fault: ReportedFault, health: Health, vendor: Vendor) -> Remedies:
     """By the pool's present rules, whatever they were when it was reported."""
+    vendor = vendor_for(fault, vendor)
     if not fault.source:
         return _dearest(by_code(code, health, vendor, CURES) for code in vendor.error_codes(fault.message))
     signal = Signal(fault.source, fault.status, fault.reason, fault.message)

@@ -15,8 +15,9 @@ from accelpool.health.learned import count_subject
 from accelpool.health.networks import is_driver_loading, is_network
 from accelpool.health.odd_figures import Comparison, Oddity
 from accelpool.placement.networks import network_for
+from accelpool.vendors import VENDORS
 from accelpool.vendors.base import WARN, Remedies
-from accelpool.vendors.exporters import EXPORTERS, PORTS
+from accelpool.vendors.exporters import EXPORTERS, OF_VENDOR, PORTS
 from accelpool.vendors.metrics import RISE_WINDOW, SEEN_TWICE, MetricRule, rules_of
 from accelpool.vendors.networks import AWAITS_DRIVER, EFA, EFA_RESOURCE, RDMA_SHARED
 
@@ -43,11 +44,13 @@ def rule_of(fault: MeasuredFault, context: NodeContext) -> MetricRule | None:
     return next((rule for rule in rules if rule.name == fault.rule), None)
 
 
-def remedies(rule: MetricRule, code: str | None, context: NodeContext) -> Remedies:
+def remedies(rule: MetricRule, fault: MeasuredFault, context: NodeContext) -> Remedies:
     if rule.action in ("Warn", "Cordon"):
         return WARN if rule.action == "Warn" else ()
-    if code:
-        cures = reports.by_code(code, context.pool.spec.health, context.vendor, WARN)
+    if fault.code:  # It is the exporter's vendor who knows the code, in whatever pool the node is now.
+        makers = (VENDORS[name] for name, exporter in OF_VENDOR.items() if exporter.name == fault.exporter)
+        vendor = next(makers, context.vendor)
+        cures = reports.by_code(fault.code, context.pool.spec.health, vendor, WARN)
         return cures if cures and cures[0].disruptive else WARN
     # What only peers show never costs a machine.
     return (Step.REBOOT,) if rule.is_by_peers else cures_from(Step(rule.action))
@@ -106,10 +109,10 @@ def _is_settling(rule: MetricRule, exporter: str, context: NodeContext) -> bool:
 def _of_alarm(alarm: Alarm, rule: MetricRule, measurement: Measurement, context: NodeContext) -> Sighting | None:
     code = f"{alarm.value:.0f}" if rule.when == "IsErrorCode" else None
     is_unknown = code and code not in context.vendor.code_cures and code not in context.pool.spec.health.xids
-    if code and not is_unknown and remedies(rule, code, context) is WARN:
-        return None  # Most Xids are a job's own doing, and the figure stays for as long as the exporter runs.
     message = f"{_title(alarm.device, measurement)} {rule.says.format(value=code)}"
     fault, doubt = _fault(rule, alarm.device, message, measurement, context).but(code=code), ""
+    if code and not is_unknown and remedies(rule, fault, context) is WARN:
+        return None  # Most Xids are a job's own doing, and the figure stays for as long as the exporter runs.
     if is_unknown:
         doubt = _UNKNOWN_CODE
     elif alarm.is_implausible:

@@ -19,7 +19,7 @@ _MOST_WARNINGS = 3
 
 
 def _finding(fault: MeasuredFault, rule: MetricRule, context: NodeContext) -> Finding:
-    cures, evidence = sightings.remedies(rule, fault.code, context) or (), fault.message
+    cures, evidence = sightings.remedies(rule, fault, context) or (), fault.message
     fix = f"{rule.fix or _FIXES[cures[0] if cures else None]}. To keep it as it is, run accelpool accept"
     is_silent, has_booted = not sightings.current(fault.exporter, context), fault.boot_id != context.node.boot_id
     predates_boot = is_silent and has_booted and Step.REBOOT in cures

@@ -1,4 +1,4 @@
-"""With the shipped defaults: jobs that die on a node which waits for them to end, under an upgrade or a hold."""
+"""With the shipped defaults: what befalls the jobs of a node that waits for them to end, as under an upgrade."""
 
 import pytest
 
@@ -7,6 +7,7 @@ from sandbox.simulation.clock import DAY, MINUTE
 from sandbox.simulation.workloads import ECC_ERROR
 from tests.repair.test_kept_closed import UPGRADE, fleet, is_open
 
+NVLINK = "RuntimeError: CUDA error: uncorrectable NVLink error detected during the execution\n"
 MISMATCH = "Failed to initialize NVML: Driver/library version mismatch\n"
 
 
@@ -37,8 +38,10 @@ def end_upgrade(world, node):
     world.run(15 * MINUTE)
 
 
-@pytest.mark.parametrize(("log", "is_a_lemon"), [(ECC_ERROR, True), (MISMATCH, False)], ids=["damage", "mismatch"])
-def test_only_damage_during_an_upgrade_is_held_against_the_node(log, is_a_lemon):
+@pytest.mark.parametrize(
+    ("log", "is_a_lemon"), [(ECC_ERROR, True), (NVLINK, True), (MISMATCH, False)], ids=["ECC", "NVLink", "mismatch"]
+)
+def test_only_an_error_of_hardware_during_an_upgrade_is_held_against_the_node(log, is_a_lemon):
     world, node, pods = two_teams()
     begin_upgrade(world, node)
     for pod in pods:
@@ -71,3 +74,21 @@ def test_an_idle_week_on_hold_clears_no_lemon():
     hold.cancel()
     world.run(10 * MINUTE)
     assert (node.reason, is_open(node)) == ("WorkloadsFailing", False)
+
+
+@pytest.mark.parametrize("closed_by", ["an upgrade", "a hold"])
+@pytest.mark.parametrize("hot_nodes", [1, 3], ids=["a dead fan", "a hot room"])
+def test_a_slowdown_is_held_against_it_unless_like_nodes_have_it_too(closed_by, hot_nodes):
+    world, node = fleet()
+    jobs = {each: world.place(each, gpus=8) for each in world.nodes[:hot_nodes]}
+    hold = world.ask(node, "Hold") if closed_by == "a hold" else begin_upgrade(world, node)
+    for each in jobs:
+        each.breaks("overheating")
+    world.run(15 * MINUTE)
+    for each, job in jobs.items():
+        each.finish(job)
+        each.recovers()
+        world.run(2 * MINUTE)
+    hold.cancel() if hold else end_upgrade(world, node)
+    world.run(10 * MINUTE)
+    assert is_open(node) == (hot_nodes > 1)

@@ -188,6 +188,8 @@ class JobFailure(Model):
     """Whether the same job has worked on this node since, so that a gang's failure was not the node's doing."""
     is_answered: bool | None = None
     """Whether the node has passed its probe since."""
+    has_alibi: bool | None = None
+    """Whether its workload has had the same error on another node."""
     is_explained: bool | None = None
     """Whether it has a known cause: a proven fault of this node, or another rank or node of its gang."""
 

@@ -65,8 +65,6 @@ def failed_jobs(node: Node, pods: Iterable[Pod], vendor: Vendor, cluster: Cluste
 
 
 def _proves_little(error: JobError, at: float, node: Node, pool: Pool, cluster: Cluster) -> bool:
-    if not error.is_damage and node.condition and node.condition.reason is Reason.RECONFIGURING:
-        return True  # The driver may have been changed under the job.
     if error.proves_little or not error.usual_at_boot:
         return error.proves_little
     # A driver that is loaded anew starts as it does at a boot, and the plugin with it.
@@ -110,12 +108,18 @@ def _forgotten_until(node: Node, pool: Pool, kept: Memory, now: float) -> float:
     return max(aged, kept.acceptance.at if kept.acceptance else 0)
 
 
+def _says_more(new: JobFailure, known: JobFailure) -> bool:
+    """Of one pod: its log has been read since, or it has crashed again, and now as it would on a broken device."""
+    is_proof, was_proof = (each.kind == "Device" and not each.proves_little for each in (new, known))
+    return known.kind == "Stopped" != new.kind or (new.at > known.at and is_proof and not was_proof)
+
+
 def with_new(node: Node, pool: Pool, kept: Memory, cluster: Cluster, now: float) -> list[JobFailure]:
-    """Oldest first. A failure is taken once, and again only if its log has been read since."""
+    """Oldest first, and one for each pod."""
     known = {each.run: each for each in kept.failures or ()}
     for pod in failed_jobs(node, cluster.pods_on(node.name), vendor_of(pool), cluster, now):
         new = _failure(pod, node, pool, cluster, now)
-        if new and (new.run not in known or known[new.run].kind == "Stopped" != new.kind):
+        if new and (new.run not in known or _says_more(new, known[new.run])):
             known[new.run] = new
     oldest = _forgotten_until(node, pool, kept, now)
     current = (each for each in known.values() if each.at > oldest)

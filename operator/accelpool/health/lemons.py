@@ -6,7 +6,7 @@ from accelpool.api.reasons import Reason
 from accelpool.api.text import counted, listed
 from accelpool.facts.failures import is_same_attempt
 from accelpool.facts.observed import JobFailure
-from accelpool.health.failures import REMEMBERED_FOR
+from accelpool.health import alibis
 from accelpool.health.finding import Finding, NodeContext, Source
 from accelpool.health.rejections import WINDOW
 
@@ -45,10 +45,10 @@ def _is_explained(failure: JobFailure, failures: Sequence[JobFailure], context: 
 
 
 def _repeats_a_proven_error(failure: JobFailure, context: NodeContext) -> bool:
-    """A leader prints the error of a worker, whose own node has just shown a fault of its devices."""
+    """A leader prints the error of a worker, whose own node has a proven fault of its devices."""
     nodes = (context.cluster.nodes.get(name) for name, _ in _ranks(failure, context))
     said = (node.condition for node in nodes if node and node.condition)
-    return any(each.reason in _PROVEN_OF_A_DEVICE and each.changed >= failure.at - WINDOW for each in said)
+    return any(each.reason in _PROVEN_OF_A_DEVICE for each in said)
 
 
 def _is_open(failure: JobFailure, context: NodeContext) -> bool:
@@ -117,21 +117,10 @@ def with_gangs_judged(failures: list[JobFailure], context: NodeContext) -> tuple
     return tuple(marks.get(each, each) for each in failures)
 
 
-def _travels_with_its_workload(failure: JobFailure, context: NodeContext) -> bool:
-    """Whether the workload has had the same error on another node, with nothing there to explain it.
-
-    Some other machine will fail one day, so what comes long after this node's last failure is no alibi.
-    """
-    last = max(each.at for each in context.memory.failures or ())
-    elsewhere = (other for _, other in context.cluster.failures.elsewhere(failure, context.node.name))
-    timely = (other for other in elsewhere if last - REMEMBERED_FOR < other.at <= last + _ASKED_FOR)
-    return any(other.meaning == failure.meaning and not other.is_explained for other in timely)
-
-
 def _of_devices(context: NodeContext) -> list[JobFailure]:
     """Device failures that are seen only here. They must be of two workloads, and number three or span namespaces."""
     failures = (each for each in context.memory.failures or () if each.kind == "Device" and not each.is_explained)
-    own = [each for each in failures if not _travels_with_its_workload(each, context)]
+    own = [each for each in failures if not alibis.has_alibi(each, context)]
     is_enough = len(own) >= ENOUGH or len({each.namespace for each in own}) > 1
     return own if is_enough and len({each.workload for each in own}) > 1 else []
 
@@ -193,7 +182,7 @@ def is_unsettled(context: NodeContext) -> bool:
     """Whether time alone may yet change what its failures say."""
     failures = context.memory.failures or ()
     has_several = len(failures) > 1 and context.now <= failures[-1].at + context.grace + WINDOW
-    return has_several or any(_is_open(each, context) for each in failures)
+    return has_several or alibis.any_is_fresh(context) or any(_is_open(each, context) for each in failures)
 
 
 def namespaces_to_ask(context: NodeContext) -> tuple[str, ...]:

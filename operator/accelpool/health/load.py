@@ -5,6 +5,7 @@ from accelpool.facts.observed import MeasuredFault
 from accelpool.facts.record import is_overridden, read_record, short_uid
 from accelpool.health.containers import asks_for_devices
 from accelpool.health.finding import NodeContext
+from accelpool.health.shared_faults import alarm_subject
 from accelpool.vendors.metrics import MetricRule
 
 _MOST_JOBS = 16
@@ -29,16 +30,21 @@ def _is_idle(fault: MeasuredFault, context: NodeContext) -> bool:
     return measurement is not None and (fault.rule, fault.device) in measurement.idle
 
 
-def followed(fault: MeasuredFault, rule: MetricRule, context: NodeContext, *, looks_cured: bool) -> MeasuredFault:
-    """The fault, with the jobs under which it came, and since when its figure has looked sound.
+def _must_prove_its_cure(fault: MeasuredFault, context: NodeContext, *, looks_cured: bool) -> bool:
+    """Only a node that was closed must. On an open one, the next job shows whether the fault is still there."""
+    node, census = context.node, context.cluster.figure_censuses[fault.exporter]
+    if read_record(node).is_cordoned_for_a_fault:
+        return True
+    is_opened_by_a_person = is_overridden(node) or context.accepted_reasons
+    is_hot_room = not looks_cured and census.at_least(node.name, alarm_subject(fault.rule, fault.code), 1) > 1
+    is_closed = node.unschedulable or names.UNSAFE_TAINT in node.own_taints
+    return not is_hot_room and bool(is_closed or (fault.jobs and not is_opened_by_a_person))
 
-    That begins when we close the node, which we do not for a hot room. If a person opens it, the next job shows whether
-    the fault is still there.
-    """
-    node = context.node
-    is_closed = read_record(node).is_cordoned_for_a_fault or names.UNSAFE_TAINT in node.own_taints
-    was_closed = fault.jobs and not (is_overridden(node) or context.accepted_reasons)
-    if not (rule.needs_load and (is_closed or was_closed) and fault.boot_id == node.boot_id):
+
+def followed(fault: MeasuredFault, rule: MetricRule, context: NodeContext, *, looks_cured: bool) -> MeasuredFault:
+    """The fault, with the jobs under which it came, and since when its figure has looked sound."""
+    may_hide = rule.needs_load and fault.boot_id == context.node.boot_id
+    if not (may_hide and _must_prove_its_cure(fault, context, looks_cured=looks_cured)):
         jobs = None
     elif not looks_cured:
         jobs = fault.jobs or _jobs_on_device(fault, context) or None

@@ -13,6 +13,7 @@ from accelpool.facts.node import Node, Signal
 from accelpool.facts.observed import NOTHING, Accusation, Memory, Observed, ProbeResult, ReportedFault
 from accelpool.health import (
     acceptance,
+    alibis,
     failures,
     learned,
     lemons,
@@ -155,6 +156,7 @@ def recall(context: NodeContext, kept: Memory) -> Memory:
     """What was kept, brought up to date with what the node shows now."""
     (test, owed), probe = self_tests.recall(context, kept), probes.recall(context, kept)
     peak = learned.accelerator_peak(context, kept)
+    failed_jobs = alibis.with_alibis(failures.recall(context, kept, probe, test), context)
     parts: dict[str, Any] = {
         "faults": _faults(context, kept),
         "measured": measured.recall(context, kept, peak) or None,
@@ -173,7 +175,7 @@ def recall(context: NodeContext, kept: Memory) -> Memory:
         "accusation": _accusation(context, kept, probe),
         "acceptance": kept.acceptance,
         "dark_since": None if context.count.allocatable else kept.dark_since,
-        "failures": lemons.with_gangs_judged(failures.recall(context, kept, probe, test), context),
+        "failures": lemons.with_gangs_judged(failed_jobs, context),
     }
     present = {name: part for name, part in parts.items() if part}
     return Memory(**present) if present else NOTHING

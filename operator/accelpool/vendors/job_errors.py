@@ -83,6 +83,7 @@ ERRORS = (
         Culprit.MACHINE,
         "the node's driver was upgraded, and it has not been rebooted",
         _REPORT,
+        proves_little=True,  # Any upgrade does this to a job that still runs. The probe shows whether it has lasted.
     ),
     JobError(
         r"Failed to initialize NVML: Unknown Error",

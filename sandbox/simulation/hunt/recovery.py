@@ -100,6 +100,8 @@ def _count_faults(case: Case) -> set[Fault]:
     """The faults that the machine has, if its count shows something wrong that nobody has accepted."""
     machine = case.machine
     faults = {fault for fault, _ in machine.hardware.faults if fault in _WORTH_TRYING}
+    if machine.kubelet.published and not machine.kubelet.devices.units:
+        faults.discard(Fault.XID)  # That is a device plugin withdrawing a GPU, and a DRA driver serves this node.
     if case.truth.accepted_at > NEVER and not faults & case.truth.unaccepted:
         return set()
     offers_some = machine.kubelet.devices.units or machine.kubelet.published

@@ -148,9 +148,11 @@ class Truth:
         machine, works = self.machine, self.machine.works
         if machine.kubelet.boots != self.boots:
             self.boots, self.booted, self.damage = machine.kubelet.boots, now, None
-        if len(machine.hardware.faults) > len(self._present):
+        new = {fault for fault, _ in Counter(machine.hardware.faults) - Counter(self._present)}
+        # Each measured fault has its one device, so a machine that gets it again is as it was.
+        new -= {fault for fault, _ in self._present if fault in MEASURED_FAULTS}
+        if new and len(machine.hardware.faults) > len(self._present):
             self.broke_at = self.got_fault_at = now
-            new = {fault for fault, _ in Counter(machine.hardware.faults) - Counter(self._present)}
             self.unaccepted |= new
             self.began |= dict.fromkeys(new - {fault for fault, _ in self._present}, now)
             self.last_got |= dict.fromkeys(new, now)

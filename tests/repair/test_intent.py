@@ -206,3 +206,19 @@ def test_a_paused_pool_replaces_no_plugin_and_still_serves_new_nodes():
     fleet.pool.pause(None)
     fleet.finish()
     assert fleet.running() == [NEW] * 3
+
+
+@pytest.mark.parametrize("fault", ["no driver", "driver mismatch", "dark"])
+def test_a_node_that_is_accepted_with_no_device_stays_accepted_and_is_not_written_to(fault):
+    world = Repairs(steps=["Cordon"])
+    node = world.machines[0]
+    node.breaks(fault)
+    world.run(3 * GRACE)
+    world.ask(node, "Accept")
+    world.run(3 * GRACE)
+    version = node.node["metadata"]["resourceVersion"]
+    world.run(3 * GRACE)
+    assert (node.reason, node.cordoned_by, node.node["metadata"]["resourceVersion"]) == ("Accepted", None, version)
+    world.skip(MINUTE)
+    world.run(3 * GRACE)
+    assert (node.reason, world.done()) == ("Accepted", ["Cordon", "Uncordon"])

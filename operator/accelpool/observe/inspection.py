@@ -89,7 +89,10 @@ def _has_suspect_pods(verdict: Verdict, cluster: Cluster, now: float) -> bool:
 
 def worth_reading(plugin: Plugin, verdict: Verdict, now: float) -> bool:
     """A plugin that has only just been created is expected to advertise nothing."""
-    short = verdict.count.short and (verdict.state is State.DEGRADED or verdict.reason is Reason.STARTING)
+    # Without the log, a dark node's fault would pass for another than the one that was accepted.
+    is_accepted_as_dark = verdict.reason is Reason.ACCEPTED and not verdict.count.allocatable
+    is_at_fault = verdict.state is State.DEGRADED or verdict.reason is Reason.STARTING or is_accepted_as_dark
+    short = verdict.count.short and is_at_fault
     has_had_time = verdict.count.allocatable > 0 or now - plugin.pod.created >= verdict.pool.spec.health.grace / 3
     return (short or verdict.supply.overlap or _loses_devices_while_reconfigured(verdict)) and has_had_time
 

@@ -199,7 +199,9 @@ class _Planner:
 
     def _swapping(self, context: RolloutContext, planned: RolloutRecord) -> set[str]:
         recreated = self._labelled() if context.record.recreated else ()
-        failed = (verdict.node.name for verdict in reverts.failed_nodes(context))
+        failed = (
+            verdict.node.name for verdict in (*reverts.failed_nodes(context), *reverts.awaiting_our_plugin(context))
+        )
         return {*context.record.swaps, *planned.swaps, *recreated, *failed}
 
     def _progress(self, context: RolloutContext, record: RolloutRecord, outdated: int) -> progress.Progress:

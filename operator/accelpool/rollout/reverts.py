@@ -48,6 +48,13 @@ def without_returned(record: RolloutRecord, cluster: Cluster) -> RolloutRecord:
     return record
 
 
+def awaiting_our_plugin(context: RolloutContext) -> list[Verdict]:
+    """After a failed handover: the dark nodes that have our label back and no pod of ours, as when that is refused."""
+    members = context.roster.notable.values() if context.record.handover_halt else ()
+    labelled = (each for each in members if names.PLUGIN_LABEL in each.node.labels)
+    return [each for each in labelled if not each.supply.ours and not each.count.allocatable]
+
+
 def advance(record: RolloutRecord, context: RolloutContext) -> RolloutRecord:
     for name, swap in record.failed.items():
         node = context.cluster.nodes.get(name)

@@ -82,7 +82,8 @@ def test_a_case_has_the_gpu_that_failed_during_a_hold(cluster, tmp_path):
     wait_for(lambda: "GPU-" in json.dumps(cluster.api.list("AcceleratorRepair")), timeout=PATIENCE)
     accelpool(cluster, "accept", "dgx", "--reason=seven will do")
     wait_for(lambda: "Accepted" in cluster.kubectl("get", "events", "--all-namespaces", "-o=jsonpath={..reason}"))
-    assert "Recovered" not in cluster.kubectl("get", "events", "--all-namespaces")
+    recoveries = [each["message"] for each in cluster.api.list("Event") if each["reason"] == "Recovered"]
+    assert not any("7 of 8" in each for each in recoveries)  # On a slow machine, it may recover from its start.
     cluster.api.delete("Node", "dgx")
     accelpool(cluster, "collect", str(tmp_path), "--node", "dgx")
     case = (tmp_path / "case.txt").read_text()

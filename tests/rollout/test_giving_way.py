@@ -3,6 +3,7 @@
 import pytest
 
 from sandbox.simulation import workloads
+from sandbox.simulation.apiserver import policies
 from sandbox.simulation.clock import MINUTE
 from sandbox.simulation.pool import GRACE
 from sandbox.simulation.replica import NAMESPACE
@@ -51,6 +52,19 @@ def test_a_handover_that_fails_is_undone_though_the_daemonset_was_deleted_meanwh
     fleet.run(5 * MINUTE)
     assert ([machine.advertised for machine in fleet.machines], "Cordon" in fleet.done()) == ([(8, 8)] * 2, False)
     assert "Giving way is halted" in fleet.message
+
+
+def test_a_node_whose_way_back_from_a_handover_is_refused_gets_no_step_until_our_plugin_returns():
+    fleet = Fleet(2)
+    fleet.pool.edit(remediation={"steps": ["RestartPlugin", "Cordon", "Reboot"], "maxUnhealthy": "100%"})
+    fleet.api.create(workloads.device_plugin("rival", "registry.example/nvidia/k8s-device-plugin:silent"))
+    fleet.run_until(lambda: "RestartPlugin" in fleet.done())
+    fleet.server.admission.append(policies.pod_security(NAMESPACE))
+    fleet.run(10 * MINUTE)
+    assert fleet.done() == ["Withdraw", "RestartPlugin"]
+    fleet.server.admission.pop()
+    fleet.run(20 * MINUTE)
+    assert [machine.advertised for machine in fleet.machines] == [(8, 8)] * 2
 
 
 def test_a_handover_that_fails_is_undone_though_the_conflict_had_left_the_node_with_nothing():

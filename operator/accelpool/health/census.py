@@ -42,7 +42,7 @@ def _other_resources(node: Node, pool: Pool, cluster: Cluster) -> Iterator[Readi
                 network_for(resource, cluster).capped(node, has), peaks[resource].capacity if resource in peaks else 0
             )
             yield (networks.HAD, resource), had
-        yield (networks.OFFERS, resource), usable
+        yield (networks.OFFERS, resource), usable if node.ready else 0  # The numbers of a node that is down are stale.
 
 
 def _figures(measurement: Measurement, node: Node, now: float) -> Readings:

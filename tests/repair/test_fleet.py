@@ -138,6 +138,16 @@ def test_plugins_that_all_miss_a_kubelet_restart_are_each_restarted_once(cure):
     assert world.done() == ["RestartNetworkPlugin"] * 5
 
 
+def test_the_stale_numbers_of_a_node_that_is_down_make_no_shared_fault_the_others_own():
+    world, (down, *others) = efa(steps=["Cordon", "Reboot"], maxUnhealthy="100%")
+    down.takes = HOUR
+    down.reboot()
+    for machine in others:
+        machine.breaks("dark network")
+    world.run(10 * MINUTE)
+    assert ({machine.reason for machine in others}, world.done()) == ({"ResourceMissing"}, [])
+
+
 def test_a_plugin_that_is_uninstalled_is_forgotten():
     world, machines = efa()
     world.api.delete("DaemonSet", "efa", "kube-system")

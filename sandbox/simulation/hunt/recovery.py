@@ -100,8 +100,8 @@ def _count_faults(case: Case) -> set[Fault]:
     """The faults that the machine has, if its count shows something wrong that nobody has accepted."""
     machine = case.machine
     faults = {fault for fault, _ in machine.hardware.faults if fault in _WORTH_TRYING}
-    if machine.kubelet.published and not machine.kubelet.devices.units:
-        faults.discard(Fault.XID)  # That is a device plugin withdrawing a GPU, and a DRA driver serves this node.
+    if 0 < case.truth.offered_when_accepted == case.truth.offers:
+        return set()  # A later fault has cost it nothing, as that of a host plugin does on a machine with none.
     if case.truth.accepted_at > NEVER and not faults & case.truth.unaccepted:
         return set()
     offers_some = machine.kubelet.devices.units or machine.kubelet.published

@@ -137,6 +137,7 @@ class Truth:
     """By namespace and image, when its bad memory last killed a job."""
     killed_outside_pools: set[tuple[str, str]] = field(default_factory=set)
     accepted_at: float = NEVER
+    offered_when_accepted: int = 0
     unaccepted: set[Fault] = field(default_factory=set)
     """The faults that it has got since then."""
     is_on_hold: bool = False
@@ -204,8 +205,15 @@ class Truth:
     def accept(self, now: float) -> None:
         """Its damage is a person's choice from now on."""
         self.accepted_at, self.damage, self.unaccepted = now, None, set()
+        self.offered_when_accepted = self.offers
 
     # Its health.
+
+    @property
+    def offers(self) -> int:
+        """How many devices its kubelet offers, through a plugin or through DRA."""
+        kubelet, hardware = self.machine.kubelet, self.machine.hardware
+        return hardware.visible - hardware.count(Fault.XID) if kubelet.devices.units else kubelet.published or 0
 
     @property
     def is_accepted(self) -> bool:

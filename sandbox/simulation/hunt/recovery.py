@@ -100,7 +100,8 @@ def _count_faults(case: Case) -> set[Fault]:
     """The faults that the machine has, if its count shows something wrong that nobody has accepted."""
     machine = case.machine
     faults = {fault for fault, _ in machine.hardware.faults if fault in _WORTH_TRYING}
-    if 0 < case.truth.offered_when_accepted == case.truth.offers:
+    has_been_whole_since = case.truth.offered_at > case.truth.accepted_at
+    if 0 < case.truth.offered_when_accepted == case.truth.offers and not has_been_whole_since:
         return set()  # A later fault has cost it nothing, as that of a host plugin does on a machine with none.
     if case.truth.accepted_at > NEVER and not faults & case.truth.unaccepted:
         return set()

@@ -48,13 +48,13 @@ def _devices(statuses: Sequence[RepairStatus], evidence: Sequence[str]) -> list[
     return sorted(found.values(), key=lambda each: (len(each.index), each.index))
 
 
-def _names(status: RepairStatus, device: Accelerator) -> bool:
+def _evidence_names(status: RepairStatus, device: Accelerator) -> bool:
     return bool(device.uuid) and any(device.uuid in line for line in status.evidence)
 
 
 def _row(device: Accelerator, statuses: Sequence[RepairStatus]) -> tuple[str, ...]:
     """With the day of the last record that names it, since an old fault may long have been cured."""
-    days = [(each.started_at or "")[:10] for each in statuses if _names(each, device)]
+    days = [(each.started_at or "")[:10] for each in statuses if _evidence_names(each, device)]
     state, day = ("FAILED", max(days)) if days else ("", "")
     return device.index, state, device.serial, device.uuid, device.pci_address, device.vbios, day
 
@@ -68,7 +68,7 @@ def _device_table(
     unnamed = [
         printable(f"The fault of {rfc3339(each.began)} names no device: see record {each.name}, below.")
         for each in faults
-        if not any(_names(each.status, device) for device in devices)
+        if not any(_evidence_names(each.status, device) for device in devices)
     ]
     return table + unnamed + [_NOT_KNOWN] * (not devices or not all(each.serial for each in devices))
 

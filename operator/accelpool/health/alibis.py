@@ -16,7 +16,11 @@ def _is_a_lemon(name: str, context: NodeContext) -> bool:
 
 
 def _alibis(failure: JobFailure, failures: Sequence[JobFailure], context: NodeContext) -> Iterator[JobFailure]:
-    """Some other machine will fail one day. So a much later failure is none, nor a much earlier one on a lemon."""
+    """The workload's failures on other nodes that clear this one.
+
+    Some other machine will fail one day, so one that comes over a day after this node's last failure does not count.
+    Nor does one from over a day before, on a node that is itself Degraded for its failures.
+    """
     if failure.kind != "Device":
         return
     last = max(each.at for each in failures)

@@ -93,7 +93,10 @@ def _failure(pod: Pod, node: Node, pool: Pool, cluster: Cluster, now: float) -> 
 
 
 def _is_in_repair_or_soon(node: Node, pool: Pool, now: float) -> bool:
-    """Or on hold. A node whose pool has been replaced has lost its condition and its repair for a while."""
+    """Whether it is under repair or on hold, or its repair may be about to begin.
+
+    A node whose pool has just been replaced has no condition at first, and then no repair for a grace.
+    """
     if not (said := node.condition):
         return True
     is_newly_charged = said.reason is Reason.WORKLOADS_FAILING and now < said.changed + pool.spec.health.grace + WINDOW
@@ -109,7 +112,10 @@ def _forgotten_until(node: Node, pool: Pool, kept: Memory, now: float) -> float:
 
 
 def _says_more(new: JobFailure, known: JobFailure) -> bool:
-    """Of one pod: its log has been read since, or it has crashed again, and now as it would on a broken device."""
+    """Whether `new` should replace `known`, an earlier failure of the same pod.
+
+    It should if the pod's log has been read since, or if a later crash is the first to point to a broken device.
+    """
     is_proof, was_proof = (each.kind == "Device" and not each.proves_little for each in (new, known))
     return known.kind == "Stopped" != new.kind or (new.at > known.at and is_proof and not was_proof)
 

@@ -31,7 +31,10 @@ def _is_idle(fault: MeasuredFault, context: NodeContext) -> bool:
 
 
 def _must_prove_its_cure(fault: MeasuredFault, context: NodeContext, *, looks_cured: bool) -> bool:
-    """Only a node that was closed must. On an open one, the next job shows whether the fault is still there."""
+    """Whether the fault stands until it has stayed away under load, and not merely while the device is idle.
+
+    That is so on a closed node. On an open one, the next job shows whether the fault is still there.
+    """
     node, census = context.node, context.cluster.figure_censuses[fault.exporter]
     if read_record(node).is_cordoned_for_a_fault:
         return True

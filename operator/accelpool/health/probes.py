@@ -110,9 +110,8 @@ def _result(run: _Run, last: ProbeResult | None, context: NodeContext) -> ProbeR
         outcome=run.outcome, message=message, at=now, run=run.name, subject=subject(context), about=run.about
     )
     if run.outcome == "CouldNotRun" and last and last.confirmed and last.at > context.node.booted:
-        return result.but(
-            failing_since=last.failing_since, confirmed=True
-        )  # Only a pass shows that a new plugin helped.
+        # The plugin's pod is new, but the boot is not. Only a pass can show that the new pod has helped.
+        return result.but(failing_since=last.failing_since, confirmed=True)
     if run.outcome != "Failed":
         return result
     since = last.failing_since if last else None

@@ -166,6 +166,19 @@ def test_a_network_that_is_switched_on_node_by_node_leaves_the_last_node_sound()
     assert (world.done(), machines[-1].reason) == ([], "AllAdvertised")
 
 
+@pytest.mark.parametrize(("size", "plain", "gone_for"), [(5, 2, 6 * MINUTE), (2, 0, MINUTE)])
+def test_a_node_that_had_interfaces_before_their_plugin_was_installed_anew_is_due_them(size, plain, gone_for):
+    world, (odd, *_) = efa(size, steps=["Cordon"])
+    without = [world.add(age=0) for _ in range(plain)]
+    world.api.delete("DaemonSet", "efa", "kube-system")
+    world.run(gone_for)
+    odd.breaks("dark network")
+    world.api.create(workloads.efa_plugin())
+    world.run(10 * MINUTE)
+    assert (odd.reason, world.done()) == ("ResourceMissing", ["Cordon"])
+    assert all(machine.reason == "AllAdvertised" for machine in without)
+
+
 def rack_with_link_faults(*codes):
     world, machines = fleet(6, {"labels": {"nvidia.com/gpu.clique": "rack-1.0"}}, maxUnhealthy=1)
     for machine, code in zip(machines, codes, strict=False):

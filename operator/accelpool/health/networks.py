@@ -5,6 +5,7 @@ is only a ceiling: a machine can be launched with fewer interfaces, or with none
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import filterfalse, islice
 
 from accelpool.api.reasons import Reason
@@ -57,10 +58,12 @@ def _peak(network: Network, context: NodeContext, kept: Peak | None) -> Peak | N
         return kept
     has, usable = (network.capped(node, amount) for amount in found)
     if not usable and _is_uninstalled(network, cluster):
-        had_some = kept and (kept.capacity or kept.had_some) and _is_launched_to_order(network, context)
+        had_some = kept and (kept.capacity or kept.had_some)
         return Peak(since=kept.since, capacity=0, had_some=True) if kept and had_some else None
     # The kubelet keeps a resource's capacity for five minutes after its plugin has dropped it.
     peak = kept or Peak(since=int(context.now if usable else node.created), capacity=has)
+    if peak.had_some and not (peak.capacity or usable):
+        peak = peak.but(capacity=has)
     has_grown = has > peak.capacity and usable
     if has_grown or (has < peak.capacity and has == usable and _is_a_setting(network, has, peak.capacity)):
         peak = peak.but(since=int(context.now), capacity=has, agreed=None, peers=peak.peers if has_grown else None)
@@ -68,6 +71,9 @@ def _peak(network: Network, context: NodeContext, kept: Peak | None) -> Peak | N
     is_optional = not (peak.capacity or peak.had_some) and _is_launched_to_order(network, context)
     if is_optional or (usual and usable < usual.value and _is_a_setting(network, usable, usual.value)):
         usual = None
+    if usual and peak.had_some and not peak.capacity and network_supply(node, network, cluster).selecting:
+        # A new plugin is meant for it, so neither its peers without any nor the time before that excuse it.
+        usual, peak = replace(usual, is_general=True), peak.but(agreed=None)
     peak = with_peers(peak, usable, usual, context, sizes_vary=not node.has_node_group)
     return peak if peak.expected or peak.had_some or peak.agreed is not None else None
 

@@ -78,14 +78,15 @@ def _may_be_an_old_pods_fault(about: NodeContext) -> bool:
 
 def _expected(short: Shortfall, about: NodeContext) -> Finding | None:
     cause, count, node = _cause(short, about), short.count, about.node
-    is_peers_word = short.basis is Basis.LEARNED and count.resource not in node.capacity
+    peak = (about.memory.networks or {}).get(count.resource)
+    has_had_some = count.resource in node.capacity or (peak and peak.had_some)
+    is_peers_word = short.basis is Basis.LEARNED and not has_had_some
     if cause.reason is Reason.DEVICES_MISSING and is_peers_word and not node.has_node_group:
         return None  # Its plugin finds no device. With no node group, nothing says that it was launched with one.
     allowed = (Step.RESTART_PLUGIN,) if _may_be_an_old_pods_fault(about) else Reason.RESOURCE_MISSING.remedies
     cures = tuple(step for step in cause.remedies if step in allowed)
     # Only the pool's word holds for every like node. Any other holds for those that have had the resource.
     # But if its peers had it too, those that came after them may offer none for the same reason as this one.
-    peak = (about.memory.networks or {}).get(count.resource)
     is_for_all = (peak and peak.peers and not count.allocatable) or count.resource in stated_resources(node, about.pool)
     is_alone = not about.cluster.census.others(node.name, None if is_for_all else (HAD, count.resource))
     may_be_its_own = is_alone and cures and not _is_lost_everywhere(count.resource, about)

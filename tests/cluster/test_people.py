@@ -61,6 +61,16 @@ def test_a_hold_is_kept_through_an_uncordon_and_unhold_can_test_first(cluster):
     wait_for(lambda: not machine.cordoned and not taints(machine))
 
 
+def test_unhold_promises_no_reopening_of_a_node_that_someone_else_had_cordoned(cluster):
+    _, (machine,) = fleet(cluster, 1, steps=["Cordon"])
+    cluster.kubectl("cordon", machine.name)
+    accelpool(cluster, "hold", machine.name, "--reason", "a new fan")
+    wait_until_equal(lambda: taints(machine), {"accelpool.io/hold"})
+    assert f"until you run kubectl uncordon {machine.name}" in run(cluster, "unhold", machine.name).stderr
+    wait_until_equal(lambda: taints(machine), set())
+    assert machine.cordoned
+
+
 def test_a_hold_that_cannot_take_effect_says_so_and_stands(cluster):
     pool, (machine,) = fleet(cluster, 1, steps=["Cordon"])
     pool.edit(dryRun=True)

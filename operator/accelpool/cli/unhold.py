@@ -1,6 +1,7 @@
 """`accelpool unhold`."""
 
 import asyncio
+from shlex import quote
 
 import click
 
@@ -8,7 +9,7 @@ from accelpool.api.repair import ACCEPT, HOLD, SELF_TEST
 from accelpool.api.text import printable
 from accelpool.cli import asking
 from accelpool.cli.connection import Failure, connection_options
-from accelpool.facts.node import parse_node
+from accelpool.facts.node import Node, parse_node
 from accelpool.facts.record import read_record
 from accelpool.kube.client import Client
 from accelpool.kube.paths import path
@@ -30,12 +31,20 @@ async def _forgive(client: Client, name: str) -> bool:
     return True
 
 
+def _outlook(node: Node | None, has_passed: bool) -> str:
+    if node and node.unschedulable and not read_record(node).has_our_cordon:
+        return f"Its cordon is someone else's, so it stays closed until you run kubectl uncordon {quote(node.name)}"
+    first = "It passed, and" if has_passed else "If it has a fault, its repair begins. Otherwise it"
+    return f"{first} reopens by itself within the pool's grace"
+
+
 async def _unhold(client: Client, name: str, test: bool) -> bool:
     async with client:
         repairs = (await asking.open_repairs(client)).values()
         holds = [each for each in repairs if (each.spec.node, each.step) == (name, HOLD) and not each.is_withdrawn]
         body = await client.find(path("v1", "nodes", name))
-        is_offender = bool(body and read_record(parse_node(body)).repeat_offender)
+        node = parse_node(body) if body else None
+        is_offender = bool(node and read_record(node).repeat_offender)
         if not holds and not is_offender:
             raise Failure(f"node {name} is not on hold; accelpool explain {name} says what it waits for")
         if (test and not await _passes_test(client, name)) or (is_offender and not await _forgive(client, name)):
@@ -44,8 +53,7 @@ async def _unhold(client: Client, name: str, test: bool) -> bool:
         for each in holds:
             await asking.cancel(client, each.name)
             click.echo(f"acceleratorrepair/{each.name} ended")
-    outlook = "It passed, and" if test else "If it has a fault, its repair begins. Otherwise it"
-    click.echo(f"{outlook} reopens by itself within the pool's grace. See: accelpool explain {name}", err=True)
+    click.echo(printable(f"{_outlook(node, test)}. See: accelpool explain {name}"), err=True)
     return True
 
 

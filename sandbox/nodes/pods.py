@@ -156,8 +156,8 @@ class PodRun:
             self._test_ends_at = now + self._timings.self_test
 
     def _end_test(self, now: float) -> None:
-        hardware = self._hardware
-        code, message = probe_result(hardware) if is_probe(self.pod) else self_test_result(self.container, hardware)
+        result = probe_result if is_probe(self.pod) else self_test_result
+        code, message = result(self.container, self._hardware)
         self.finish(now, succeeded=not code)
         self._state = self._terminated("Error" if code else "Completed", code, message)
 

@@ -15,9 +15,9 @@ def is_probe(pod: Json) -> bool:
     return "accelpool.io/probe" in pod["metadata"].get("labels", {})
 
 
-def probe_result(hardware: Hardware) -> tuple[int, str]:
+def probe_result(container: Json, hardware: Hardware) -> tuple[int, str]:
     """Its exit code and termination message. It runs no kernel, so bad memory passes."""
     complaints = (said for fault, said in DRIVER_SAYS.items() if hardware.count(fault))
-    if complaint := next(complaints, None):
+    if "--vendor=Other" not in container.get("args", ()) and (complaint := next(complaints, None)):
         return 10, complaint
     return 0, "The container started, and found its devices."

@@ -178,3 +178,22 @@ def test_an_xid_outlasts_a_spell_in_the_pool_of_another_resource(told_by):
     world.apply_pool()
     world.run(15 * MINUTE)
     assert world.done() == ["Cordon"]
+
+
+@pytest.mark.parametrize("is_cured", [False, True])
+def test_a_failed_probe_outlasts_a_spell_in_the_pool_of_another_resource(is_cured):
+    world = Shipped(5, {"resources": {EFA: "32"}})
+    node = world.nodes[0]
+    world.api.create(pool_manifest("efa", {"vendor": "Other", "resource": EFA, "priority": -1}))
+    node.breaks("silent gpu")
+    node.ends(world.place(node, gpus=1, overrides={"restartPolicy": "Never"}), ECC_ERROR)
+    world.run_until(lambda: node.cordoned_by)
+    world.run(5 * MINUTE)
+    world.pool.delete()
+    world.run(30 * MINUTE)
+    assert node.labels["accelpool.io/pool"] == "efa" and world.alerting(node)
+    if is_cured:
+        node.recovers()
+    world.apply_pool()
+    world.run(15 * MINUTE)
+    assert world.done() == ["Cordon", "Uncordon"][: 1 + is_cured]

@@ -147,6 +147,8 @@ class ProbeResult(Model):
     """When the first of an unbroken series of failures was seen."""
     confirmed: bool | None = None
     """Whether that series is long enough to count against the machine. A run that could not be made does not end it."""
+    vendor: str | None = None
+    """Whose devices have failed it. A pass on the node's network cards, say, would not clear them."""
 
 
 class Accusation(Model):

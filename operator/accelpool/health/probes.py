@@ -103,22 +103,22 @@ def _latest_run(context: NodeContext) -> _Run | None:
 
 def _result(run: _Run, last: ProbeResult | None, context: NodeContext) -> ProbeResult:
     now = int(context.now)
-    if run.outcome == "CouldNotRun" and last and last.confirmed and last.subject == subject(context):
-        return last.but(at=now, run=run.name)  # Nothing has cured the failure.
+    standing = last if last and last.confirmed and run.outcome == "CouldNotRun" else None
+    if standing and standing.subject == subject(context):
+        return standing.but(at=now, run=run.name)  # Nothing has cured the failure.
     message = printable(run.message.strip())[-1000:]
     result = ProbeResult(
         outcome=run.outcome, message=message, at=now, run=run.name, subject=subject(context), about=run.about
     )
-    if run.outcome == "CouldNotRun" and last and last.confirmed and last.at > context.node.booted:
+    if standing and standing.at > context.node.booted:
         # The plugin's pod is new, but the boot is not. Only a pass can show that the new pod has helped.
-        return result.but(failing_since=last.failing_since, confirmed=True)
+        return result.but(failing_since=standing.failing_since, confirmed=True, vendor=standing.vendor)
     if run.outcome != "Failed":
         return result
     since = last.failing_since if last else None
     confirmed = since is not None and now >= since + run.must_last * context.grace
-    return result.but(
-        reason=run.reason, by_driver=run.by_driver, failing_since=since or now, confirmed=confirmed or None
-    )
+    failure = result.but(reason=run.reason, by_driver=run.by_driver, failing_since=since or now)
+    return failure.but(confirmed=True, vendor=context.vendor.name.value) if confirmed else failure
 
 
 def recall(context: NodeContext, kept: Memory) -> ProbeResult | None:
@@ -151,7 +151,11 @@ def _ruled_out(context: NodeContext) -> str:
 def forbidden(context: NodeContext) -> str:
     """Why no probe may be run on the node, if none may."""
     mark = f"the node has {names.DO_NOT_REPAIR}=true" if context.node.flagged(names.DO_NOT_REPAIR) else ""
-    return _ruled_out(context) or context.pool.brake or mark
+    failed = context.memory.probe.vendor if context.memory.probe else None
+    elsewhere = (
+        f"only a pool of vendor {failed} can probe what failed" if failed not in (None, context.vendor.name) else ""
+    )
+    return _ruled_out(context) or context.pool.brake or mark or elsewhere
 
 
 def next_run(context: NodeContext) -> float:

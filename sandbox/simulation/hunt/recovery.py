@@ -57,10 +57,12 @@ def _was_taken_back(case: Case) -> bool:
     On a machine that has offered nothing since, a later fault cannot show. Nor does one that only an exporter shows
     count as a later fault, in a pool that takes exporters' figures for mere warnings. Bad memory shows in no count,
     and has rules of its own. Nor does a missing runtime handler show, while the plugin's old container runs on.
+    The stand-in for a DRA driver takes no notice of an Xid.
     """
     truth = case.truth
     unseen = {Fault.BAD_MEMORY, *(MEASURED_FAULTS if case.health.get("reportedFaults") == "Warn" else ())}
-    unseen |= {Fault.NO_RUNTIME_HANDLER} if case.machine.kubelet.devices.units else set()
+    kubelet = case.machine.kubelet
+    unseen |= {Fault.NO_RUNTIME_HANDLER} if kubelet.devices.units else {Fault.XID} if kubelet.published else set()
     seen = (at for fault, at in truth.last_got.items() if fault not in unseen)
     broke_at = max([NEVER, *seen, *truth.failed_tests.values()])
     return truth.uncordoned_at > max(min(broke_at, truth.offered_any_at), truth.worked_at)

@@ -197,3 +197,16 @@ def test_a_failed_probe_outlasts_a_spell_in_the_pool_of_another_resource(is_cure
     world.apply_pool()
     world.run(15 * MINUTE)
     assert world.done() == ["Cordon", "Uncordon"][: 1 + is_cured]
+
+
+@pytest.mark.parametrize(
+    ("condition", "lasts", "done"),
+    [("GPUMissing", 30, []), ("GpuFabricMgr", 80, []), ("GpuFabricMgr", 100, ["Cordon"]), ("GpuEcc", 30, ["Cordon"])],
+)
+def test_a_detectors_report_is_remembered_if_it_has_lasted_or_names_damage(condition, lasts, done):
+    world = Shipped()
+    world.nodes[0].set_condition(condition, "True", f"{condition}HasIssues")
+    world.run(lasts)
+    world.nodes[0].set_condition(condition, "False", "Fine")
+    world.run(10 * MINUTE)
+    assert world.done() == done

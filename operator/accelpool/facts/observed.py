@@ -48,6 +48,8 @@ class ReportedFault(Model):
     """That of the pool which heard it. A pool for the node's network cards, say, would not know what it means."""
     early: bool | None = None
     """Whether it was raised while the node was starting or being reconfigured, when the driver may be away."""
+    brief: bool | None = None
+    """Whether it has yet to stand for a grace. One check that timed out is enough to raise it."""
 
 
 class MeasuredFault(Model):

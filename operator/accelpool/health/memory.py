@@ -1,6 +1,6 @@
 """What is held against a node after its evidence has gone, and when that is forgotten.
 
-A reported fault is kept until its cure has happened, unless a driver that was away for a while explains it.
+A reported fault is kept until its cure has happened, unless it was brief, or a driver that was away explains it.
 A node is held to the counts that were learned for it: see learned.py.
 `accelpool accept` clears all of it: see acceptance.py.
 """
@@ -84,7 +84,8 @@ def from_conditions(context: NodeContext, kept: Memory) -> Iterator[tuple[Report
         else:
             since = context.now if context.cluster.watched and is_news else min(changed, context.now)
             early = _is_unsettled(context, since)
-        yield _fault(context, signal, since).but(early=early or None), is_news
+        is_brief = context.now < since + context.grace
+        yield _fault(context, signal, since).but(early=early or None, brief=is_brief or None), is_news
 
 
 def logged_codes(context: NodeContext) -> list[str]:
@@ -110,7 +111,7 @@ def _outlasts_its_report(fault: ReportedFault, context: NodeContext) -> bool:
     cures, node = remedies(fault, context), context.node
     if not cures or not fault.lasted or fault.machine != node.machine:
         return False
-    if fault.early and not is_damage(fault, context):
+    if (fault.early or fault.brief) and not is_damage(fault, context):
         return False
     if cures[0] is Step.RESTART_PLUGIN:
         # For the plugin's own report, the count says as much until the restart.

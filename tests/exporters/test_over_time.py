@@ -8,7 +8,8 @@ from sandbox.simulation.clock import HOUR, MINUTE
 from sandbox.simulation.hunt.scene import PROVIDERS
 from sandbox.simulation.pool import GRACE
 from tests.exporters.saved import with_value
-from tests.simulation.scenarios import Repairs
+from tests.exporters.test_shared_faults import shows
+from tests.simulation.scenarios import Repairs, Shipped
 
 
 def fleet(follows="Repair"):
@@ -122,6 +123,32 @@ def test_a_port_that_flaps_is_closed_and_one_that_went_down_once_is_not():
     assert (world.done(), "port mlx5_4/1 keeps losing its link" in machine.message) == (["Cordon"], True)
 
 
+@pytest.mark.parametrize(("flapping", "stays_closed"), [(1, True), (2, False)])
+def test_a_third_burst_of_flaps_makes_a_repeat_offender_unless_a_switch_may_be_the_cause(flapping, stays_closed):
+    world = Shipped(10)
+    world.api.create(exporters.daemonset(NODE_EXPORTER))
+    downs = [0]
+    for machine in world.nodes[:flapping]:
+        says(machine, 'node_infiniband_link_downed_total{device="mlx5_4"', lambda: downs[0])
+    world.run(3 * MINUTE)
+    for _ in range(3):
+        downs[0] += 4
+        world.run(68 * MINUTE)
+    steps = ["Cordon", "Uncordon"] * 3
+    assert world.done(world.nodes[0]) == (steps[:-1] if stays_closed else steps)
+    assert ("RepeatOffender" in world.nodes[0].message) == stays_closed
+
+
+def test_a_node_with_a_spare_port_hides_no_dead_port_on_another():
+    world = Shipped(12)
+    world.api.create(exporters.daemonset(NODE_EXPORTER))
+    shows(world.nodes[-1], 'node_infiniband_state_id{device="mlx5_8"', 4)
+    world.run(3 * MINUTE)
+    odd = world.add(age=0, fault="port down")
+    world.run(16 * MINUTE)
+    assert world.cordoned == [odd.name]
+
+
 @pytest.mark.parametrize("tag", ["lying", "blank", "garbage", "hangs", "crash", "old"])
 def test_a_faulty_exporter_costs_no_node(tag):
     world, _ = fleet()
@@ -200,3 +227,14 @@ def test_a_tenants_exporter_is_never_asked():
     world.api.create(exporters.daemonset(DCGM, "accusing", host_access=False, namespace="default"))
     world.run(5 * MINUTE)
     assert (world.web.scraped, world.done()) == ({exporters.NAMESPACE}, [])
+
+
+@pytest.mark.parametrize("label", ["DCGM_FI_DRIVER_VERSION", "DCGM_FI_SYSTEM_DRIVER_VERSION"])
+def test_a_repair_records_the_drivers_version_under_its_old_and_its_new_label(label):
+    world, machine = fleet("Cordon")
+    scrape = machine.kubelet.scrape
+    machine.kubelet.scrape = lambda uid: (text := scrape(uid)) and text.replace("DCGM_FI_DRIVER_VERSION", label)
+    machine.breaks("remap failed")
+    world.run(3 * MINUTE)
+    [repair] = world.server.store.all("AcceleratorRepair")
+    assert repair["status"]["machine"]["driver"] == "570.133.20"

@@ -187,13 +187,14 @@ def test_a_gpu_that_cools_under_its_job_is_opened():
     assert is_open(node)
 
 
-def test_a_gpu_that_cools_while_its_job_pauses_stays_closed_until_it_works_again():
+@pytest.mark.parametrize("utilisation", [0, 2])
+def test_a_gpu_that_cools_while_its_job_pauses_stays_closed_until_it_works_again(utilisation):
     world, node = fleet()
     world.place(node, gpus=4)
     node.breaks("overheating")
     world.run(12 * MINUTE)
     at_work = node.kubelet.scrape
-    shows(node, 'DCGM_FI_DEV_GPU_UTIL{gpu="3"', 0)
+    shows(node, 'DCGM_FI_DEV_GPU_UTIL{gpu="3"', utilisation)
     node.recovers()
     world.run(30 * MINUTE)
     assert not is_open(node)

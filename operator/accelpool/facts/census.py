@@ -31,6 +31,7 @@ def are_few(odd: int, total: int) -> bool:
 
 @dataclass(slots=True)
 class _Peers:
+    most_is_enough: bool = False
     members: set[str] = field(default_factory=set)
     values: dict[Subject, Counter[int]] = field(default_factory=dict)
     announced: frozenset[tuple[Subject, int, bool]] = frozenset()
@@ -43,7 +44,7 @@ class _Peers:
             return None
         value, nodes = values.most_common(1)[0]
         # If some node has more, and sharing cannot explain that, the many may be the ones that are short.
-        is_outdone = value > 0 and any(other > value and other % value for other in values)
+        is_outdone = not self.most_is_enough and value > 0 and any(other > value and other % value for other in values)
         if nodes < ENOUGH_PEERS or is_outdone or not are_few(values.total() - nodes, values.total()):
             return None
         return Usual(value, nodes, are_few(len(self.members) - nodes, len(self.members)))
@@ -62,7 +63,9 @@ def _shared(entry: tuple[Likeness, Readings]) -> tuple[Likeness, Readings]:
 
 
 class Census:
-    def __init__(self) -> None:
+    def __init__(self, *, most_is_enough: bool = False) -> None:
+        """With `most_is_enough`, a node that has more than the many, such as a spare port, casts no doubt on them."""
+        self._most_is_enough = most_is_enough
         self._entries: dict[str, tuple[Likeness, Readings]] = {}
         self._groups: dict[Likeness, _Peers] = {}
         self._touched: set[Likeness] = set()
@@ -73,7 +76,7 @@ class Census:
             return
         self.drop(node)
         self._entries[node] = _shared((likeness, readings))
-        peers = self._groups.setdefault(likeness, _Peers())
+        peers = self._groups.setdefault(likeness, _Peers(self._most_is_enough))
         peers.members.add(node)
         for subject, value in readings:
             peers.values.setdefault(subject, Counter())[value] += 1

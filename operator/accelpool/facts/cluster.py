@@ -146,7 +146,9 @@ class Cluster:
     """By node and exporter, the levels from before a gap in its measurements. What falls meanwhile is still lost."""
     hanging_exporters: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By exporter, the nodes on which it hangs."""
-    figure_censuses: defaultdict[str, Census] = field(default_factory=lambda: defaultdict(Census))
+    figure_censuses: defaultdict[str, Census] = field(
+        default_factory=lambda: defaultdict(lambda: Census(most_is_enough=True))
+    )
     """By exporter. A node whose exporter is silent is no peer for its figures."""
 
     failed_pods: RecentPods = field(default_factory=RecentPods)

@@ -50,7 +50,8 @@ def _device(figure: Figure, exporter: Exporter) -> str:
 
 def _title_line(device: str, figure: Figure, exporter: Exporter) -> str:
     labels = figure.labels
-    identity = {field: clip(printable(labels.get(key, "")), 60) for field, key in exporter.identity_labels.items()}
+    given = {field: labels[key] for key, field in exporter.identity_labels.items() if key in labels}
+    identity = {field: clip(printable(value), 60) for field, value in given.items()}
     holder = f"{labels.get('namespace', '')}/{labels['pod']}" if labels.get("pod") else ""
     return "\t".join(Title(device, clip(printable(holder), 320), **identity))
 
@@ -81,8 +82,8 @@ def _for_rule(rule: MetricRule, figures: ByDevice) -> ByDevice:
 
 
 def _idle(rules: Sequence[MetricRule], figures: ByDevice) -> Iterator[tuple[str, str]]:
-    for name, sign in ((rule.name, rule.idle) for rule in rules if rule.idle):
-        yield from ((name, key) for key, each in figures if each.metric in sign.metrics and each.value == sign.value)
+    for name, sign in ((rule.name, sign) for rule in rules for sign in rule.idle):
+        yield from ((name, key) for key, each in figures if each.metric == sign.metric and each.value <= sign.at_most)
 
 
 def _levels(rule: MetricRule, figures: ByDevice) -> Iterator[tuple[Subject, int]]:

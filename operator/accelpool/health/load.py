@@ -5,7 +5,7 @@ from accelpool.facts.observed import MeasuredFault
 from accelpool.facts.record import is_overridden, read_record, short_uid
 from accelpool.health.containers import asks_for_devices
 from accelpool.health.finding import NodeContext
-from accelpool.health.shared_faults import alarm_subject
+from accelpool.health.shared_faults import a_peer_shows
 from accelpool.vendors.metrics import MetricRule
 
 _MOST_JOBS = 16
@@ -35,11 +35,11 @@ def _must_prove_its_cure(fault: MeasuredFault, context: NodeContext, *, looks_cu
 
     That is so on a closed node. On an open one, the next job shows whether the fault is still there.
     """
-    node, census = context.node, context.cluster.figure_censuses[fault.exporter]
+    node = context.node
     if read_record(node).is_cordoned_for_a_fault:
         return True
     is_opened_by_a_person = is_overridden(node) or context.accepted_reasons
-    is_hot_room = not looks_cured and census.at_least(node.name, alarm_subject(fault.rule, fault.code), 1) > 1
+    is_hot_room = not looks_cured and a_peer_shows(fault, context)
     is_closed = node.unschedulable or names.UNSAFE_TAINT in node.own_taints
     return not is_hot_room and bool(is_closed or (fault.jobs and not is_opened_by_a_person))
 

@@ -62,3 +62,9 @@ def old_codes(memory: Memory, now: float) -> set[Subject]:
 def may_expire(memory: Memory, now: float) -> bool:
     """Whether time alone can end an excuse, or its worth to the peers."""
     return any(name.endswith("/") or now < since + _ONE_EVENT for name, since in (memory.shared_alarms or {}).items())
+
+
+def a_peer_shows(fault: MeasuredFault, context: NodeContext) -> bool:
+    """Whether a like node has the same alarm as this one has now. Then a switch or the room may be the cause."""
+    census = context.cluster.figure_censuses[fault.exporter]
+    return census.at_least(context.node.name, alarm_subject(fault.rule, fault.code), 1) > 1

@@ -9,22 +9,22 @@ from accelpool.repair.machines import keeps_coming_back
 from accelpool.safety.workload import why_busy
 
 
-def _hides_when_idle(repair: NodeRepair) -> bool:
-    """A GPU that throttles under a job, for which no step is a cure, may look mended whenever that job rests."""
+def _comes_and_goes(repair: NodeRepair) -> bool:
+    """A fault that no step cures may only look mended: a link between bursts, or a hot GPU while its job rests."""
     throttles = repair.verdict.reason is Reason.DEVICE_FAULT_MEASURED and not repair.verdict.cause.curable
-    return throttles and bool(why_busy(repair.node, repair.cluster))
+    return repair.verdict.cause.comes_in_bursts or (throttles and bool(why_busy(repair.node, repair.cluster)))
 
 
 def _may_count(repair: NodeRepair) -> bool:
     """A fault of configuration does not, nor one that many nodes share."""
     verdict, guards = repair.verdict, repair.guards
-    is_a_fault = bool(guards.roster.remedies(verdict)) or _hides_when_idle(repair)
+    is_a_fault = bool(guards.roster.remedies(verdict)) or _comes_and_goes(repair)
     may_be_the_machines = verdict.reason.is_of_hardware or Step.RECYCLE in guards.roster.own_remedies(verdict)
     return is_a_fault and may_be_the_machines and not guards.too_many_unhealthy(verdict.node)
 
 
 def _shows_damage(repair: NodeRepair) -> bool:
-    return repair.verdict.fatal or repair.verdict.reason is Reason.SELF_TEST_FAILED or _hides_when_idle(repair)
+    return repair.verdict.fatal or repair.verdict.reason is Reason.SELF_TEST_FAILED or _comes_and_goes(repair)
 
 
 def _restart_may_cure(repair: NodeRepair) -> bool:

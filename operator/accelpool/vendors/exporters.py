@@ -69,6 +69,7 @@ PORTS = Exporter(
             "keeps losing its link",
             _A_CABLE,
             stops_at=255,
+            comes_in_bursts=True,
         ),
         MetricRule(
             "PortErrors",
@@ -88,10 +89,10 @@ AMD = Exporter(
     "GPU",
     key_labels=("gpu_id",),
     identity_labels={
-        "uuid": "gpu_uuid",
-        "serial": "serial_number",
-        "vbios": "vbios_version",
-        "driver": "driver_version",
+        "gpu_uuid": "uuid",
+        "serial_number": "serial",
+        "vbios_version": "vbios",
+        "driver_version": "driver",
     },
     prefixes=("amd_", "gpu_", "pcie_"),
     rules=(

@@ -28,10 +28,10 @@ class Unused:
 
 @dataclass(frozen=True)
 class Idle:
-    """Another figure of the same device, by which it shows that it has no work."""
+    """Another figure of the same device, by which it shows that it has next to no work."""
 
-    metrics: tuple[str, ...]
-    value: int
+    metric: str
+    at_most: float
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,10 @@ class MetricRule:
     """Whether it is the machine's own word of damage, which needs no grace."""
     needs_load: bool = False
     """Whether the figure of an idle device may look sound though nothing has been mended."""
-    idle: Idle | None = None
+    idle: tuple[Idle, ...] = ()
     """The figure of a device that is idle shows no cure if the rule `needs_load`, and otherwise no fault."""
+    comes_in_bursts: bool = False
+    """Whether it goes by itself with nothing mended, so that each burst counts against the machine."""
     shows: str = ""
     """The kind of fault, for telling a user what a cluster without this figure would not show."""
     only_with: tuple[str, str] | None = None
@@ -69,7 +71,7 @@ class MetricRule:
     def reads(self) -> tuple[str, ...]:
         """Its metrics, and the others that it looks at."""
         others = self.only_where[0] if self.only_where else "", self.unused.other_metric if self.unused else ""
-        return (*self.metrics, *filter(None, others), *(self.idle.metrics if self.idle else ()))
+        return (*self.metrics, *filter(None, others), *(sign.metric for sign in self.idle))
 
     @property
     def is_by_peers(self) -> bool:
@@ -100,7 +102,7 @@ class Exporter:
     key_labels: tuple[str, ...]
     """Together they name a device, in the same way on like nodes."""
     identity_labels: Mapping[str, str]
-    """Each by the field of a `Title` that it gives."""
+    """The field of a `Title` that each label gives."""
     prefixes: tuple[str, ...]
     """Of its metrics' names. A pool's own rule belongs to the exporter whose prefix it has."""
     rules: tuple[MetricRule, ...]
@@ -137,5 +139,5 @@ def rules_of(
     rules += (
         rule for rule in map(new_rule, by_name.values()) if rule and rule.metrics[0].startswith(exporter.prefixes)
     )
-    rules = [replace(rule, idle=None) if rule.needs_load and not reads_load else rule for rule in rules]
+    rules = [replace(rule, idle=()) if rule.needs_load and not reads_load else rule for rule in rules]
     return tuple(rule if may_be_unused else replace(rule, unused=None) for rule in rules if rule.action != "Ignore")

@@ -1,11 +1,12 @@
 """Faults that an exporter's figures show, now or since their last cure."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from accelpool.api.reasons import CURES, Reason, Step
 from accelpool.api.text import sentences
 from accelpool.facts.observed import MeasuredFault
-from accelpool.health import measured, sightings
+from accelpool.health import measured, shared_faults, sightings
 from accelpool.health.finding import Finding, NodeContext
 from accelpool.vendors.exporters import EXPORTERS
 from accelpool.vendors.metrics import SEEN_TWICE, MetricRule
@@ -32,7 +33,8 @@ def _finding(fault: MeasuredFault, rule: MetricRule, context: NodeContext) -> Fi
         evidence = f"under a job, its figures said: {evidence}. They no longer do, but an idle device would hide that"
         fix = f"{rule.fix}. Once it is mended, run accelpool accept"
     reason = EXPORTERS[fault.exporter].reason
-    return Finding(reason, evidence, fix, bool(cures), cures=cures, fatal=rule.damage, predates_boot=predates_boot)
+    finding = Finding(reason, evidence, fix, bool(cures), cures=cures, fatal=rule.damage, predates_boot=predates_boot)
+    return replace(finding, comes_in_bursts=rule.comes_in_bursts and not shared_faults.a_peer_shows(fault, context))
 
 
 def _warning(seen: sightings.Sighting) -> Finding:

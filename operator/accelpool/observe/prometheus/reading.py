@@ -110,7 +110,7 @@ class _Round:
         holder = {} if self.cluster.exporter_pods.get(f"{namespace}/{pod}") else {"namespace": namespace, "pod": pod}
         kept = (
             *exporter.key_labels,
-            *exporter.identity_labels.values(),
+            *exporter.identity_labels,
             *(r.only_with[0] for r in exporter.rules if r.only_with),
         )
         return {key: labels[key] for key in kept if key in labels} | holder

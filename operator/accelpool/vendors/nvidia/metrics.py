@@ -60,7 +60,8 @@ _RULES = (
         "has a PCIe link of x{value}, where like nodes have x{usual}",
         "Reboot the node, so that the link trains again. If it stays narrow, have the card reseated",
         SEEN_TWICE,
-        idle=Idle(_fields("PCIE_LINK_GEN"), 1),  # A link that saves power falls to generation 1, and may narrow too.
+        # A link that saves power falls to generation 1, and may narrow too.
+        idle=(Idle("DCGM_FI_DEV_PCIE_LINK_GEN", 1),),
         shows="narrow PCIe links",
     ),
     MetricRule(
@@ -84,7 +85,7 @@ _RULES = (
         "Have the machine's cooling and power checked. No reboot cures this",
         300,
         needs_load=True,
-        idle=Idle(_fields("GPU_UTIL", "GPU_UTIL_RATIO"), 0),
+        idle=(Idle("DCGM_FI_DEV_GPU_UTIL", 10), Idle("DCGM_FI_DEV_GPU_UTIL_RATIO", 0.1)),
         shows=_SLOWDOWNS,
     ),
     MetricRule("GpuHot", _fields("GPU_TEMP", "GPU_TEMP_CELSIUS"), "AtLeast", 90, "Warn", "runs hot"),
@@ -118,11 +119,12 @@ EXPORTER = Exporter(
     "GPU",
     key_labels=("gpu",),
     identity_labels={
-        "uuid": "UUID",
-        "pci_address": "pci_bus_id",
-        "serial": "DCGM_FI_DEV_SERIAL",
-        "vbios": "DCGM_FI_DEV_VBIOS_VERSION",
-        "driver": "DCGM_FI_DRIVER_VERSION",
+        "UUID": "uuid",
+        "pci_bus_id": "pci_address",
+        "DCGM_FI_DEV_SERIAL": "serial",
+        "DCGM_FI_DEV_VBIOS_VERSION": "vbios",
+        "DCGM_FI_DRIVER_VERSION": "driver",
+        "DCGM_FI_SYSTEM_DRIVER_VERSION": "driver",
     },
     prefixes=("DCGM_",),
     rules=_RULES,

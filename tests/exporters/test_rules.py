@@ -180,5 +180,5 @@ def test_the_recommended_fields_feed_every_rule():
     rows = list(csv.reader(line for line in values["customMetrics"].splitlines() if not line.startswith("#")))
     assert {len(row) for row in rows} == {3}
     assert {rule.metrics[0] for rule in EXPORTER.rules if rule.metrics} <= {row[0] for row in rows}
-    assert {rule.idle.metrics[0] for rule in EXPORTER.rules if rule.idle} <= {row[0] for row in rows}
+    assert {rule.idle[0].metric for rule in EXPORTER.rules if rule.idle} <= {row[0] for row in rows}
     assert values["dcgmExporter"]["config"]["data"] == values["customMetrics"]

@@ -59,10 +59,17 @@ ERRORS = (
         is_damage=True,
     ),
     JobError(
-        r"uncorrectable NVLink error|NVLINK_?UNCORRECTABLE|over nvlink or a hardware error",
+        r"uncorrectable NVLink error|NVLINK_?UNCORRECTABLE",
         Culprit.MACHINE,
         "an NVLink has had an uncorrectable error",
         _REPORT,
+    ),
+    JobError(
+        r"over nvlink or a hardware error",
+        Culprit.MACHINE,
+        "a GPU has had a hardware error, or the job made a bad access to another GPU's memory",
+        _REPORT,
+        proves_little=True,
     ),
     JobError(
         r"GPU is lost|fallen off the bus|Unable to determine the device handle|GPU requires reset",

@@ -238,3 +238,27 @@ def test_a_repair_records_the_drivers_version_under_its_old_and_its_new_label(la
     world.run(3 * MINUTE)
     [repair] = world.server.store.all("AcceleratorRepair")
     assert repair["status"]["machine"]["driver"] == "570.133.20"
+
+
+@pytest.mark.parametrize(("minutes", "done"), [("xxxx-", ["Cordon"]), ("xxx--", [])])
+def test_one_scrape_with_no_slowdown_does_not_start_its_five_minutes_over(minutes, done):
+    world = Shipped()
+    world.api.create(exporters.daemonset(DCGM))
+    world.place(machine := world.nodes[0], gpus=8)
+    series = 'DCGM_FI_DEV_CLOCKS_EVENT_REASONS{gpu="3"'
+    says(machine, series, lambda: 0x68 if minutes[int(world.now) // MINUTE % 5] == "x" else 0x20)
+    world.run(30 * MINUTE)
+    assert world.done() == done
+
+
+@pytest.mark.parametrize(("minutes", "done"), [("xxxx-", ["Cordon", "Uncordon"]), ("xxx--", ["Cordon"])])
+def test_one_idle_scrape_does_not_start_the_proof_of_a_cure_over(minutes, done):
+    world = Shipped()
+    world.api.create(exporters.daemonset(DCGM))
+    world.place(machine := world.nodes[0], gpus=8)
+    says(machine, 'DCGM_FI_DEV_GPU_UTIL{gpu="3"', lambda: 100 * (minutes[int(world.now) // MINUTE % 5] == "x"))
+    machine.breaks("overheating")
+    world.run(12 * MINUTE)
+    machine.recovers()
+    world.run(20 * MINUTE)
+    assert world.done() == done

@@ -210,3 +210,31 @@ def test_a_detectors_report_is_remembered_if_it_has_lasted_or_names_damage(condi
     world.nodes[0].set_condition(condition, "False", "Fine")
     world.run(10 * MINUTE)
     assert world.done() == done
+
+
+def test_an_nvlink_error_is_remembered_however_soon_its_report_ends():
+    world = Shipped()
+    world.nodes[0].set_condition("AcceleratedHardwareReady", "False", "NvidiaNVLinkError", "detected 3 NVLink errors")
+    world.run(30)
+    world.nodes[0].set_condition("AcceleratedHardwareReady", "True", "NvidiaGPUIsReady")
+    world.run(10 * MINUTE)
+    assert world.done() == ["Cordon"]
+
+
+@pytest.mark.parametrize(
+    ("outlasts_it_by", "stays_closed"), [(-MINUTE, False), (3 * MINUTE, False), (7 * MINUTE, True)]
+)
+def test_a_report_from_a_driver_reload_under_an_admins_cordon_counts_only_if_it_stays(outlasts_it_by, stays_closed):
+    world = Shipped()
+    node = world.nodes[0]
+    node.cordon()
+    world.run(MINUTE)
+    node.set_condition("GPUMissing", "True", "GPUMissing")
+    world.run(10 * MINUTE)
+    events = [node.uncordon, lambda: node.set_condition("GPUMissing", "False", "NoGPUMissing")]
+    first, second = events if outlasts_it_by > 0 else reversed(events)
+    first()
+    world.run(abs(outlasts_it_by))
+    second()
+    world.run(10 * MINUTE)
+    assert bool(node.cordoned_by) == stays_closed

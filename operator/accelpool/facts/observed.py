@@ -47,7 +47,9 @@ class ReportedFault(Model):
     vendor: str | None = None
     """That of the pool which heard it. A pool for the node's network cards, say, would not know what it means."""
     early: bool | None = None
-    """Whether it was raised while the node was starting or being reconfigured, when the driver may be away."""
+    """Whether the driver may have been away when it was raised: in a start, a reconfiguration or a person's work."""
+    settled: Moment | None = None
+    """For such a report: since when that has been over."""
     brief: bool | None = None
     """Whether it has yet to stand for a grace. One check that timed out is enough to raise it."""
 
@@ -80,6 +82,12 @@ class MeasuredFault(Model):
     """Since when such a fault has not shown."""
     quiet_at_work_since: Moment | None = None
     """The same, but it begins anew whenever the device has been idle."""
+    lapsed: Moment | None = None
+    """When the figure that is being timed broke off: the fault's own until it has lasted, and then the load."""
+
+    def has_broken_off(self, now: float, grace: float) -> bool:
+        """Clocks and load change from moment to moment, so a lapse of one scrape is overlooked."""
+        return self.lapsed is not None and now >= self.lapsed + grace
 
 
 class PeersCount(Model):

@@ -44,6 +44,16 @@ def _must_prove_its_cure(fault: MeasuredFault, context: NodeContext, *, looks_cu
     return not is_hot_room and bool(is_closed or (fault.jobs and not is_opened_by_a_person))
 
 
+def _quiet(fault: MeasuredFault, context: NodeContext) -> MeasuredFault:
+    """The fault, whose figure looks sound now."""
+    now = int(context.now)
+    at_work = None if fault.has_broken_off(now, context.grace) else fault.quiet_at_work_since
+    fault = fault.but(quiet_since=fault.quiet_since or now)
+    if _is_idle(fault, context):
+        return fault.but(quiet_at_work_since=at_work, lapsed=(fault.lapsed or now) if at_work else None)
+    return fault.but(quiet_at_work_since=at_work or now, lapsed=None)
+
+
 def followed(fault: MeasuredFault, rule: MetricRule, context: NodeContext, *, looks_cured: bool) -> MeasuredFault:
     """The fault, with the jobs under which it came, and since when its figure has looked sound."""
     may_hide = rule.needs_load and fault.boot_id == context.node.boot_id
@@ -51,12 +61,11 @@ def followed(fault: MeasuredFault, rule: MetricRule, context: NodeContext, *, lo
         jobs = None
     elif not looks_cured:
         jobs = fault.jobs or _jobs_on_device(fault, context) or None
-    elif fault.jobs:
-        at_work = None if _is_idle(fault, context) else fault.quiet_at_work_since or int(context.now)
-        return fault.but(quiet_since=fault.quiet_since or int(context.now), quiet_at_work_since=at_work)
     else:
-        return fault
-    return fault.but(jobs=jobs, quiet_since=None, quiet_at_work_since=None)
+        return _quiet(fault, context) if fault.jobs and fault.lasted else fault
+    return fault.but(
+        jobs=jobs, quiet_since=None, quiet_at_work_since=None, lapsed=None if fault.lasted else fault.lapsed
+    )
 
 
 def may_only_hide(fault: MeasuredFault, rule: MetricRule, context: NodeContext) -> bool:
@@ -67,4 +76,4 @@ def may_only_hide(fault: MeasuredFault, rule: MetricRule, context: NodeContext) 
     has_passed_a_test = test is not None and test.outcome == "Passed" and test.at >= fault.quiet_since
     has_same_load = set(fault.jobs or ()) <= set(_running_jobs(context).values())
     has_lasted = fault.quiet_at_work_since is not None and context.now >= fault.quiet_at_work_since + rule.lasting
-    return not (has_passed_a_test or (has_lasted and has_same_load))
+    return not (has_passed_a_test or (has_lasted and has_same_load and not fault.lapsed))

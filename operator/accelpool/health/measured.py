@@ -9,7 +9,7 @@ from accelpool.health.finding import NodeContext
 from accelpool.health.learned import held_to_peak
 from accelpool.health.sightings import SHARED, current, remedies, rule_of, sightings
 from accelpool.vendors.base import WARN
-from accelpool.vendors.metrics import RISE_WINDOW, MetricRule
+from accelpool.vendors.metrics import RISE_WINDOW, SEEN_TWICE, MetricRule
 
 _MOST_FAULTS = 8
 """Beyond so many, a node remembers only the first of each further kind."""
@@ -69,6 +69,11 @@ def _followed(fault: MeasuredFault, context: NodeContext) -> MeasuredFault:
     return load.followed(fault, rule, context, looks_cured=_shows_cure(fault, rule, context))
 
 
+def _may_yet_last(fault: MeasuredFault, context: NodeContext) -> bool:
+    is_of_this_boot = fault.boot_id == context.node.boot_id
+    return not fault.lasted and is_of_this_boot and not fault.has_broken_off(context.now, context.grace)
+
+
 def key_of(fault: MeasuredFault) -> tuple[str, str, str, str, int]:
     return fault.exporter, fault.rule, fault.device, fault.code or "", fault.has or 0
 
@@ -82,13 +87,16 @@ def recall(context: NodeContext, kept: Memory, peak: Peak | None) -> tuple[Measu
     context = replace(context, memory=kept.but(peak=peak) if peak else kept, count=held_to_peak(context, peak, kept))
     before = {key_of(fault): _followed(fault, context) for fault in kept.measured or ()}
     faults = {key: fault for key, fault in before.items() if fault.lasted and not _is_over(fault, context)}
+    pending = {key: fault for key, fault in before.items() if _may_yet_last(fault, context)}
     for seen in sightings(context):
         key, fault = key_of(seen.fault), seen.fault
+        first = pending.pop(key, None)
         if key in faults or seen.doubt or remedies(seen.rule, fault, context) is WARN:
             continue
-        if (first := before.get(key)) and not first.lasted and first.boot_id == fault.boot_id:
-            fault = first.but(lasted=fault.since >= first.since + seen.rule.lasting)
-        faults[key] = fault
+        faults[key] = first.but(lasted=fault.since >= first.since + seen.rule.lasting, lapsed=None) if first else fault
+    for key, fault in pending.items():
+        if (rule := rule_of(fault, context)) and rule.lasting > SEEN_TWICE:
+            faults[key] = fault.but(lapsed=fault.lapsed or int(context.now))
     ordered = sorted(faults.values(), key=lambda fault: (not fault.lasted, fault.since, key_of(fault)))
     first_of_its_kind = {(fault.exporter, fault.rule, fault.code): fault for fault in reversed(ordered)}.values()
     return tuple(fault for place, fault in enumerate(ordered) if place < _MOST_FAULTS or fault in first_of_its_kind)

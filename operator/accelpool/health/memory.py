@@ -11,6 +11,7 @@ from typing import Any
 from accelpool.api.reasons import Reason, Step
 from accelpool.facts.node import Node, Signal
 from accelpool.facts.observed import NOTHING, Accusation, Memory, Observed, ProbeResult, ReportedFault
+from accelpool.facts.record import read_record
 from accelpool.health import (
     acceptance,
     alibis,
@@ -66,12 +67,16 @@ def _is_unsettled(context: NodeContext, since: float) -> bool:
     reason = node.condition.reason if node.condition else None
     is_new = not node.ready or since < node.started + context.pool.spec.health.startup_grace
     is_reconfigured = exemption is not None and exemption[0] is Reason.RECONFIGURING
-    return is_new or is_reconfigured or reason in (Reason.STARTING, Reason.RECONFIGURING)
+    is_worked_on = read_record(node).is_in_a_persons_hands(node)
+    return is_new or is_reconfigured or is_worked_on or reason in (Reason.STARTING, Reason.RECONFIGURING)
 
 
-def _has_outlasted_the_start(context: NodeContext) -> bool:
-    said = context.node.condition
-    return bool(said and said.reason is Reason.DEVICE_FAULT_REPORTED and context.now >= said.changed + _DETECTOR_LAG)
+def _settled(before: ReportedFault, context: NodeContext) -> float | None:
+    """Since when nothing has explained an early report."""
+    node, said = context.node, context.node.condition
+    is_the_verdict = said is not None and said.reason is Reason.DEVICE_FAULT_REPORTED
+    is_settled = before.early and is_the_verdict and not read_record(node).is_in_a_persons_hands(node)
+    return (before.settled or int(context.now)) if is_settled else None
 
 
 def from_conditions(context: NodeContext, kept: Memory) -> Iterator[tuple[ReportedFault, bool]]:
@@ -80,12 +85,13 @@ def from_conditions(context: NodeContext, kept: Memory) -> Iterator[tuple[Report
     for signal, changed in reports.raised(node, context.pool.spec.health, context.vendor):
         is_news = changed >= node.ready_changed and (signal, changed) not in node.left_over
         if before := known.get(signal.type):
-            since, early = before.since, bool(before.early) and not _has_outlasted_the_start(context)
+            since, settled = before.since, _settled(before, context)
+            early = bool(before.early) and not (settled and context.now >= settled + _DETECTOR_LAG)
         else:
             since = context.now if context.cluster.watched and is_news else min(changed, context.now)
-            early = _is_unsettled(context, since)
-        is_brief = context.now < since + context.grace
-        yield _fault(context, signal, since).but(early=early or None, brief=is_brief or None), is_news
+            early, settled = _is_unsettled(context, since), None
+        fault = _fault(context, signal, since).but(brief=context.now < since + context.grace or None)
+        yield fault.but(early=True, settled=settled) if early else fault, is_news
 
 
 def logged_codes(context: NodeContext) -> list[str]:

@@ -24,7 +24,8 @@ NEVER = "(?!)"
 """A pattern that matches nothing."""
 
 _DAMAGE = re.compile(
-    r"ECC|Ecc|SXID|critical Xid|(?i:double.?bit|DBE\b|row.?remap|remapped|retired|bad.?pages|uncorrectable|fallen.?off)"
+    r"ECC|Ecc|SXID|critical Xid|NVLinkError|NVLink errors"
+    r"|(?i:double.?bit|DBE\b|row.?remap|remapped|retired|bad.?pages|uncorrectable|fallen.?off)"
 )
 
 

@@ -6,6 +6,7 @@ metadata:
   name: amd
 spec:
   vendor: AMD
+  dryRun: true  # It only says what it would do, until you set this to false.
 ---
 # Any other accelerator is counted by its resource. Its plugin is yours to install.
 apiVersion: accelpool.io/v1alpha1
@@ -14,4 +15,5 @@ metadata:
   name: gaudi
 spec:
   vendor: Other
+  dryRun: true  # It only says what it would do, until you set this to false.
   resource: habana.ai/gaudi

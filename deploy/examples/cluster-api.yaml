@@ -6,6 +6,7 @@ metadata:
   name: capi-gpu
 spec:
   vendor: NVIDIA
+  dryRun: true  # It only says what it would do, until you set this to false.
   remediation:
     steps: [RestartPlugin, Cordon, Recycle]
     recycle:

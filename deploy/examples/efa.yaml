@@ -7,6 +7,7 @@ metadata:
   name: training
 spec:
   vendor: NVIDIA
+  dryRun: true  # It only says what it would do, until you set this to false.
   nodeSelector:
     matchLabels:
       workload: training

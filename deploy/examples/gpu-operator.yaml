@@ -6,6 +6,7 @@ metadata:
   name: gpu-operator
 spec:
   vendor: NVIDIA
+  dryRun: true  # It only says what it would do, until you set this to false.
   plugin:
     mode: External
   health:

@@ -7,6 +7,7 @@ metadata:
   name: infiniband
 spec:
   vendor: NVIDIA
+  dryRun: true  # It only says what it would do, until you set this to false.
   nodeSelector:
     matchLabels:
       feature.node.kubernetes.io/pci-15b3.present: "true"

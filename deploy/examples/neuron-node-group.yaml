@@ -6,6 +6,7 @@ metadata:
   name: trainium
 spec:
   vendor: Neuron
+  dryRun: true  # It only says what it would do, until you set this to false.
   nodeSelector:
     matchLabels:
       eks.amazonaws.com/nodegroup: trn1-32xlarge

@@ -62,7 +62,7 @@ def test_the_example_pools_are_accepted_and_can_be_read(cluster):
         doc for path in (PROJECT / "deploy/examples").glob("*.yaml") for doc in yaml.safe_load_all(path.read_text())
     ]
     pools = [parse_pool(cluster.api.create(doc)) for doc in documents if doc.get("kind") == "AcceleratorPool"]
-    assert len(pools) >= 4
+    assert len(pools) >= 4 and all(pool.spec.dry_run for pool in pools)
 
 
 def test_kubectl_explains_the_fields_of_the_crd_that_the_command_prints(cluster):

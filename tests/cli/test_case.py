@@ -15,4 +15,13 @@ def test_an_old_xid_is_dated_and_not_taken_for_the_gpu_that_was_lost_since():
     records = [record("a-1", "2026-03-01", f"Xid 48 on {UUID}"), record("a-2", "2026-03-20", "1 GPU cannot be seen")]
     table = " ".join(case("a", records, None, 0).partition("Xids")[0].split())
     assert f"FAILED - {UUID} - - 2026-03-01" in table
-    assert "2026-03-20T08:00:00Z names no device: see record a-2" in table and "record a-1" not in table
+    assert "2026-03-20T08:00:00Z is matched to no device's UUID: see record a-2" in table and "record a-1" not in table
+
+
+def test_a_hold_whose_tests_all_passed_is_no_fault():
+    def told(outcome):
+        status = {"phase": "Succeeded", "machine": {}, "evidence": [f"Self-test at 2026-03-01T08:00:00Z, {outcome}: x"]}
+        spec = {"node": "a", "nodeUID": "1", "request": {"step": "Hold", "reason": "a new fan", "bootID": "b"}}
+        return case("a", [parse_repair({"metadata": {"name": "a-1"}, "spec": spec, "status": status})], None, 0)
+
+    assert "The fault of" in told("Failed") and "The fault of" not in told("Passed")

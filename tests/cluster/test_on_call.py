@@ -67,7 +67,7 @@ def test_a_case_for_the_vendor_outlasts_the_reboot_and_the_node(cluster, tmp_pat
     assert f"Instance ID {broken.provider_id.rpartition('/')[2]}" in case and "Driver 570.133.20" in case
     assert re.search(r"FAILED 16524\d+ GPU-\S+ 00000000:\w\w:00.0 96.00.74.00.01", case), case
     assert case.count("96.00.74.00.01") == 8
-    assert all(words in case for words in ("which is gone", "DCGM_FI_DEV_ECC_DBE_VOL_TOTAL 1", "Reboot: Cured"))
+    assert all(words in case for words in ("which is gone", "DCGM_FI_DEV_ECC_DBE_VOL_TOTAL 1", "Outcome: Cured"))
     result = run(cluster, "collect", str(tmp_path / "none"), "--node", "nobody")
     assert (result.returncode, "no repair of it is on record" in result.stderr) == (2, True)
 

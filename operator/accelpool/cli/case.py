@@ -11,6 +11,7 @@ from accelpool.repair.evidence import new_evidence
 
 CASE_FILE = "case.txt"
 _GPU_UUID = re.compile(r"GPU-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_BLAMELESS_TEST = re.compile(r"Self-test at \S+, (Passed|CouldNotRun)")
 _BEFORE_THE_ID = re.compile(r"^(?:aws|gce)://.*/|^\w+://")
 """What comes before the instance's ID. Azure's is the whole path."""
 _NOT_KNOWN = (
@@ -66,7 +67,7 @@ def _device_table(
     table = _table([titles, *(_row(each, statuses) for each in devices)]) if devices else []
     faults = (each for each in repairs if tells_of_a_fault(each))
     unnamed = [
-        printable(f"The fault of {rfc3339(each.began)} names no device: see record {each.name}, below.")
+        printable(f"The fault of {rfc3339(each.began)} is matched to no device's UUID: see record {each.name}, below.")
         for each in faults
         if not any(_evidence_names(each.status, device) for device in devices)
     ]
@@ -75,7 +76,7 @@ def _device_table(
 
 def tells_of_a_fault(repair: Repair) -> bool:
     """A fault that comes during a hold gets no repair of its own, so the hold has its evidence."""
-    return not repair.step or (repair.step == HOLD and bool(repair.status.evidence))
+    return not repair.step or (repair.step == HOLD and not all(map(_BLAMELESS_TEST.match, repair.status.evidence)))
 
 
 def _repair(repair: Repair) -> Iterator[str]:
@@ -83,7 +84,7 @@ def _repair(repair: Repair) -> Iterator[str]:
     ended = f"until {status.ended_at}" if status.ended_at else "still open"
     # Its outcome, its message and a requester's reason are for our own people.
     lines = [f"On request: {repair.step}" if repair.step else f"Fault: {status.reason}"]
-    lines += [f"{each.started_at}  {each.step}: {each.outcome}" for each in status.steps]
+    lines += [f"{each.started_at}  {each.step} began. Outcome: {each.outcome}" for each in status.steps]
     lines += [f"Seen: {each}" for each in status.evidence if tells_of_a_fault(repair)]
     yield from _section(f"Record {repair.name}, from {rfc3339(repair.began)}, {ended}", list(map(printable, lines)))
 

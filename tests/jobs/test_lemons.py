@@ -153,10 +153,13 @@ def test_a_node_that_drops_out_with_its_rank_blames_no_survivor(how):
     assert accused(world) == []
 
 
-def test_two_teams_that_lose_their_gpus_to_a_reload_of_systemd_close_no_node():
+@pytest.mark.parametrize(
+    "log", [LOST_CGROUP, "CUDA error: Invalid access of peer GPU memory over nvlink or a hardware error\n"]
+)
+def test_two_teams_that_meet_an_error_which_sound_nodes_give_too_close_no_node(log):
     world, machine, other, *_ = fleet()
     for namespace in ("default", "research"):
-        run(world, {machine: "Failed to initialize NVML: Unknown Error\n", other: None}, namespace=namespace)
+        run(world, {machine: log, other: None}, namespace=namespace)
     world.run(10 * MINUTE)
     assert (accused(world), world.done()) == ([machine], [])
 

@@ -232,3 +232,30 @@ def test_a_foreign_file_in_a_folder_is_a_warning(tmp_path, text):
     (tmp_path / "other.yaml").write_text(text, "latin-1")
     result = accelpool("check", "-f", str(tmp_path), "--now", NOON)
     assert (result.exit_code, result.stderr.count("Warning"), "other.yaml" in result.stderr) == (0, 1, True)
+
+
+def test_a_held_node_names_the_test_that_was_asked_for_and_gives_no_command_that_skips_it():
+    world = Repairs(steps=["Cordon"])
+    machine = world.machines[0]
+    world.place(machine, "train", gpus=8)
+    world.ask(machine, "Hold")
+    world.run(MINUTE)
+    world.ask(machine, "SelfTest")
+    world.run(MINUTE)
+    [found] = out(world).values()
+    assert (found["whoMustAct"], found["next"]) == ("job's owner", f"accelpool explain {machine.name}")
+    assert "self-test" in found["waitsFor"] and "unhold" not in run(world, "explain", machine.name)
+
+
+def test_a_rebooted_node_whose_test_waits_for_a_pause_says_so():
+    world = Repairs()
+    world.pool.edit(health={"selfTest": {"when": ["AfterRepair"]}})
+    machine = world.machines[0]
+    world.run(5 * MINUTE)
+    world.ask(machine, "Reboot")
+    world.run_until(lambda: machine.rebooting)
+    world.pool.pause("a freeze")
+    world.run(15 * MINUTE)
+    [found] = out(world).values()
+    assert (found["whoMustAct"], found["next"]) == ("platform team", "accelpool resume gpu")
+    assert "once the pool is resumed" in machine.message and "has until" not in run(world, "explain", machine.name)

@@ -61,6 +61,14 @@ def test_a_hold_is_kept_through_an_uncordon_and_unhold_can_test_first(cluster):
     wait_for(lambda: not machine.cordoned and not taints(machine))
 
 
+def test_unhold_promises_no_reopening_of_a_node_that_is_still_broken(cluster):
+    _, (machine,) = fleet(cluster, 1, steps=["Cordon"])
+    accelpool(cluster, "hold", machine.name, "--reason", "a new GPU")
+    machine.xid(48)
+    wait_until_equal(lambda: machine.condition()["reason"], "DevicesUnhealthy")
+    assert "still has the fault DevicesUnhealthy" in run(cluster, "unhold", machine.name).stderr
+
+
 def test_unhold_promises_no_reopening_of_a_node_that_someone_else_had_cordoned(cluster):
     _, (machine,) = fleet(cluster, 1, steps=["Cordon"])
     cluster.kubectl("cordon", machine.name)

@@ -72,7 +72,7 @@ def replica(pod, template):
     ("objects", "move", "words"),
     [
         ([pending(), p5(gpus=7), plugin()], "platform", "but for a fault: DevicesMissing"),
-        ([pending(), p5(cordoned=True)], "platform", "the nodes that suit it are closed"),
+        ([pending(), p5(cordoned=True)], "platform", "the nodes that suit it are closed: "),
         ([pending(), p5(cordoned=True), placed("other", gpus=1)], "platform", "default/other. It is closed too"),
         ([pending(), p5(taints=["team=ml"])], "owner", "does not tolerate team=ml:NoSchedule"),
         (

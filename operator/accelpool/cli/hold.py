@@ -22,7 +22,7 @@ async def _hold(client: Client, name: str, reason: str, seconds: float | None) -
         request = await asking.ask(client, node, HOLD, reason=reason, by=by, until=until)
         why_not = await asking.why_not_begun(client, request)
     said = f"The hold is not in effect yet, so jobs may still start there. {why_not}" if why_not else _IS_HELD
-    click.echo(printable(f"{said} End the hold with: accelpool unhold {node.name}"), err=True)
+    click.echo(printable(f"{said} End the hold with: accelpool unhold {node.name} [--test]"), err=True)
     return not why_not
 
 

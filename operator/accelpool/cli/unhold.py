@@ -5,6 +5,7 @@ from shlex import quote
 
 import click
 
+from accelpool.api.reasons import State
 from accelpool.api.repair import ACCEPT, HOLD, SELF_TEST
 from accelpool.api.text import printable
 from accelpool.cli import asking
@@ -34,6 +35,9 @@ async def _forgive(client: Client, name: str) -> bool:
 def _outlook(node: Node | None, has_passed: bool) -> str:
     if node and node.unschedulable and not read_record(node).has_our_cordon:
         return f"Its cordon is someone else's, so it stays closed until you run kubectl uncordon {quote(node.name)}"
+    if node and node.condition and (reason := node.condition.reason) and reason.state is State.DEGRADED:
+        first = "It passed, but it" if has_passed else "It"
+        return f"{first} still has the fault {reason}, so its repair goes on. That may reboot it, if its pool allows"
     first = "It passed, and" if has_passed else "If it has a fault, its repair begins. Otherwise it"
     return f"{first} reopens by itself within the pool's grace"
 
@@ -50,6 +54,7 @@ async def _unhold(client: Client, name: str, test: bool) -> bool:
         if (test and not await _passes_test(client, name)) or (is_offender and not await _forgive(client, name)):
             click.echo(f"Node {name} stays {'on hold' if holds else 'cordoned'}.", err=True)
             return False
+        node = await asking.member(client, name) if test else node
         for each in holds:
             await asking.cancel(client, each.name)
             click.echo(f"acceleratorrepair/{each.name} ended")

@@ -235,5 +235,5 @@ def being_tested(context: NodeContext) -> str:
     if any(is_current(pod, node, pool) and not (last and last.run == pod.uid) for pod in pods):
         return "its self-test is running"
     if must_pass_first(node, pool, context.memory):
-        return "it must pass its self-test, which runs once it is idle"
+        return f"it must pass its self-test, which runs once {'the pool is resumed' if pool.pause else 'it is idle'}"
     return ""

@@ -73,8 +73,9 @@ def _held(case: _Case) -> Conclusion:
     own = {each.uid for each in case.job.pods if each.owner_uid == pod.owner_uid}
     holders = [holder for each in case.found.values() for holder in each.holders if holder.uid not in own]
     if not holders and not any(free):
-        why = f"the nodes that suit it are closed, or are full of the job's own pods: {case.nodes}"
-        fix = "Add nodes, or wait. accelpool status says why a node is closed, and who must act"
+        own_pods = ", or are full of the job's own pods" if any(each.holders for each in case.found.values()) else ""
+        why = f"the nodes that suit it are closed{own_pods}: {case.nodes}"
+        fix = "Add nodes, or reopen these. accelpool status says why a node is closed, and who must act"
         return f"{why}. {min(case.found)} has {case.first.detail}", Move.PLATFORM, fix
     deployment = next((name for name in pod.owners.names if name.startswith("Deployment/")), None)
     old = [

@@ -7,11 +7,13 @@ from shlex import quote
 
 from accelpool.api import names
 from accelpool.api.reasons import Guard, Reason, State, Step
+from accelpool.api.repair import SELF_TEST
 from accelpool.api.text import rfc3339, sentences
 from accelpool.facts.cluster import Cluster
 from accelpool.facts.record import RepairRecord, read_record
 from accelpool.health.repairers import medik8s_is_at_work
 from accelpool.health.roster import Roster
+from accelpool.health.self_tests import must_pass_first
 from accelpool.health.service import closing_taints
 from accelpool.health.verdict import Verdict
 from accelpool.placement.membership import is_assumed
@@ -101,7 +103,7 @@ class Outage:
         standing = (each for each in self.cluster.repairs.of(verdict.node.name) if not each.status.phase.ended)
         asked = (each for each in standing if each.asks_for_a_step and each.spec.node_uid == verdict.node.uid)
         if record.hold:
-            return sentences(f"On hold {record.hold}", verdict.finding if verdict.state is State.DEGRADED else "")
+            return sentences(f"On hold {record.hold}", "" if verdict.reason.sound else verdict.finding)
         if verdict.state is not State.DEGRADED and (request := next(asked, None)):
             return f"A {request.step} was asked for {request.intent}"
         if not verdict.reason.sound:
@@ -132,8 +134,23 @@ def _of_hold(outage: Outage) -> Move | None:
     if busy := why_known_busy(outage.verdict.node, outage.cluster):
         return Move(Actor.HOLDER, f"For its jobs to end, as {busy}. Then for the end of its hold{due}")
     test = " --test" if vendor_of(outage.verdict.pool).has_own_checks and not outage.verdict.count.short else ""
-    mended = "its fault to be mended, and then for " if outage.verdict.state is State.DEGRADED else ""
-    return Move(Actor.HOLDER, f"For {mended}the end of its hold{due}", f"accelpool unhold {outage.name}{test}")
+    unhold = f"accelpool unhold {outage.name}{test}"
+    if outage.verdict.state is State.DEGRADED:
+        return Move(Actor.HOLDER, f"For its fault to be mended, and then for the end of its hold{due}: {unhold}")
+    return Move(Actor.HOLDER, f"For the end of its hold{due}", unhold)
+
+
+def _of_self_test(outage: Outage) -> Move | None:
+    verdict, asked = outage.verdict, outage.record.open_request
+    is_asked_for = asked is not None and asked.step == SELF_TEST
+    if not (is_asked_for or must_pass_first(verdict.node, verdict.pool, verdict.memory)):
+        return None
+    if verdict.pool.pause and not outage.cluster.test_pods.of(verdict.node.name):
+        waits = "For its self-test, which does not start while the pool is paused"
+        return Move(Actor.PLATFORM, waits, f"accelpool resume {quote(verdict.pool.name)}")
+    if is_asked_for and (busy := why_known_busy(verdict.node, outage.cluster)):
+        return Move(Actor.JOB_OWNER, f"For its jobs to end, as {busy}. Then for the self-test that was asked for")
+    return None
 
 
 def _of_offender(outage: Outage) -> Move | None:
@@ -206,6 +223,7 @@ def _of_operator(outage: Outage) -> Move:
 
 _RULES: tuple[Callable[[Outage], Move | None], ...] = (
     _of_hold,
+    _of_self_test,
     _of_other_controllers,
     _of_offender,
     _of_their_cordon,

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from accelpool.api import names
 from accelpool.api.phases import Phase
-from accelpool.api.reasons import Guard, State, Step
+from accelpool.api.reasons import Guard, Reason, State, Step
 from accelpool.api.text import clock, rfc3339, sentences
 from accelpool.facts.attempt import TRIES, Attempt, Result
 from accelpool.facts.record import RepairRecord
@@ -55,11 +55,10 @@ def _end(repair: NodeRepair) -> Decision:
 
 def _wait_for(attempt: Attempt, repair: NodeRepair) -> Decision:
     """A Job that has not begun is cancelled if its step is no longer wanted."""
-    waiting = Decision(
-        note=f"{attempt.step} is under way, and has until {clock(attempt.deadline)}",
-        step=attempt.step,
-        doing=attempt.step,
-    )
+    note = f"{attempt.step} is under way, and has until {clock(attempt.deadline)}"
+    if repair.verdict.reason is Reason.TESTING and repair.now > attempt.deadline:
+        note = f"{attempt.step} has been made, and a test must now pass"
+    waiting = Decision(note=note, step=attempt.step, doing=attempt.step)
     why = why_unwanted(repair, attempt) if attempt.is_queued else None
     return replace(waiting, action=Cancel(attempt, why)) if why else waiting
 
@@ -109,7 +108,8 @@ def _held(repair: NodeRepair) -> Decision:
         return _end(repair)
     decision, hold = next_move(repair), repair.record.hold
     overdue = f"It was due back at {rfc3339(hold.until)}" if hold and hold.until and repair.now > hold.until else ""
-    note = sentences(f"On hold {hold}", overdue, f"To end that, run accelpool unhold {repair.node.name}")
+    asked, way_out = repair.record.open_request, f"To end that, run accelpool unhold {repair.node.name}"
+    note = sentences(f"On hold {hold}", overdue, f"A {asked.step} has been asked for" if asked else way_out)
     return decision if decision.action or decision.note else Decision(note=note.removesuffix("."))
 
 

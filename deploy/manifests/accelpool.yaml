@@ -780,7 +780,7 @@ spec:
                     type: integer
                   maxFailedReplacements:
                     default: 2
-                    description: Recycles in a NodePool or node group, in 24 hours, with no Healthy node joining it since.
+                    description: Recycles in a NodePool or node group with no Healthy node joining it since.
                     maximum: 1000
                     minimum: 0
                     type: integer

@@ -168,6 +168,17 @@ def test_a_replacement_that_came_with_the_cordon_counts_as_a_success():
     assert recycles(world) == 3
 
 
+def test_a_node_that_joined_before_the_cordon_is_no_replacement():
+    world = Repairs(steps=["RestartPlugin", "Recycle"], maxFailedReplacements=1)
+    world.successor = {"fault": "dark"}
+    world.add(fault="lost")
+    world.run_until(world.done)
+    world.run(2)
+    world.add(age=0)
+    world.run(30 * MINUTE)
+    assert (recycles(world), world.guards()) == (1, ["ReplacementsFailing"])
+
+
 def test_the_daily_limit_outlasts_resume_and_ends_after_a_day():
     world = Repairs(steps=["Recycle"], maxRecyclesPerDay=2, maxUnhealthy=3, maxConcurrent=3, maxFailedReplacements=9)
     for _ in range(3):

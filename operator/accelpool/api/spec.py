@@ -407,7 +407,7 @@ class Remediation(Model):
     max_concurrent: Annotated[int, Field(ge=0, le=1000)] = 1
     """Reboots and recycles in flight at once."""
     max_failed_replacements: Annotated[int, Field(ge=0, le=1000)] = 2
-    """Recycles in a NodePool or node group, in 24 hours, with no Healthy node joining it since."""
+    """Recycles in a NodePool or node group with no Healthy node joining it since."""
     max_recycles_per_day: Annotated[int, Field(ge=0, le=1000)] = 20
     """Recycles in any 24 hours."""
     drain: Drain = default({})

@@ -35,7 +35,7 @@ class Entry(Model):
     step: Step
     group: str
     began: Moment
-    """When the node's repair began. A cordon alone can bring its replacement, before the recycle."""
+    """When the node was cordoned. A cordon alone can bring its replacement, before the recycle."""
     attempt: Moment
     claimed: Moment
     deadline: Moment
@@ -79,7 +79,7 @@ def entry_for(node: Node, record: RepairRecord, attempt: Attempt, now: float, *,
         step=attempt.step,
         group=node.node_group,
         # A kubelet could backdate its record, and so keep its recycle from counting as a failed replacement.
-        began=max(record.began or now, node.created + 0.001),
+        began=max(record.cordon.at if record.cordon else now, node.created + 0.001),
         attempt=attempt.at,
         claimed=now,
         deadline=attempt.deadline,

@@ -19,7 +19,7 @@ from sandbox.simulation.hunt.case import Case
 from sandbox.simulation.hunt.deed import Deed
 from sandbox.simulation.hunt.moves.admission import DEFAULT_REQUESTS
 from sandbox.simulation.hunt.moves.self_tests import REPLACED_IMAGE
-from sandbox.simulation.hunt.scene import TENANTS, Scene
+from sandbox.simulation.hunt.scene import TENANTS, UNLISTED, Scene
 from sandbox.simulation.hunt.truth import DO_NOT_REPAIR, HEARSAY, POOL_LABEL, Outage, Truth, is_for_gpus, rank
 from sandbox.simulation.machine import Machine
 from sandbox.simulation.replica import NAMESPACE
@@ -265,7 +265,8 @@ class Referee:
         self._end_outages(self._world.machines)  # Another machine may have come back since the last look.
         if truth.outage:
             truth.outage.taken_at = self._world.now  # The pod that is going may work for a moment yet.
-        truth.was_tried_while_broken |= machine.works and machine.broken
+        if machine.broken and (machine.works or machine.spec.instance_type == UNLISTED):
+            truth.offered_when_tried = truth.offers or truth.offered_when_tried
         if truth.outage or not machine.works or machine.broken:
             return
         in_batch = not truth.failed_twice and "RestartPlugin" not in self._asked_of(machine).values()

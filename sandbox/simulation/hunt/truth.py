@@ -112,8 +112,8 @@ class Truth:
     offered_an_interface_at: float = NEVER
     outage: Outage | None = None
     outages_survived: int = 0
-    was_tried_while_broken: bool = False
-    """Whether its plugin was taken while it had a fault that left its count right."""
+    offered_when_tried: int = 0
+    """What it offered when its plugin was taken while it had a fault, if its count was right or known to nobody."""
     damage: Damage | None = None
     cordoned_at: float = NEVER
     """When it was last seen to be cordoned."""
@@ -274,7 +274,7 @@ class Truth:
     @property
     def has_come_back(self) -> bool:
         """With a plugin that the operator has replaced."""
-        return bool(self.outages_survived) or (self.was_tried_while_broken and self.machine.works)
+        return bool(self.outages_survived) or 0 < self.offered_when_tried <= self.offers
 
     def has_worked_since(self, time: float) -> bool:
         return self.worked_at > time or self.machine.works

@@ -103,6 +103,19 @@ def test_a_machine_is_known_under_another_name_and_is_forgiven_after_30_days():
     assert (other.cordoned_by, world.guard(other)) == ("accelpool", None)
 
 
+def test_one_fault_whose_repair_is_dropped_after_each_reboot_counts_once():
+    world = Repairs(steps=["Cordon", "Reboot"])
+    node, spec = world.machines[0], world.pool.body["spec"]
+    node.breaks("lost")
+    for _ in range(3):
+        world.run(10 * MINUTE)
+        assert world.guard(node) is None
+        world.pool.delete()
+        world.run(MINUTE)
+        world.pool = world.add_pool(plugin=spec["plugin"], remediation=spec["remediation"])
+    assert world.done().count("Reboot") == 3
+
+
 def test_a_fault_that_most_of_the_pool_shares_makes_no_repeat_offenders():
     world = Repairs(steps=DEFAULT_STEPS)
     for _ in range(3):

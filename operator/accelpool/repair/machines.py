@@ -7,7 +7,7 @@ from accelpool.api.model import Stored, UnreadableError
 from accelpool.api.text import fingerprint
 from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
-from accelpool.facts.record import RepairRecord, read_record
+from accelpool.facts.record import RepairRecord, read_record, short_uid
 
 COMPONENT = "machines"
 KEY = "machines.json"
@@ -19,6 +19,13 @@ _MOST_MACHINES = 5000
 class Machines(Stored):
     repairs: dict[str, tuple[int, ...]] = {}  # noqa: RUF012
     """When its latest repairs began, in seconds since 1970, by `machine_key`."""
+    unended: dict[str, str] | None = None
+    """Where the last of those has not been seen to end: the short UID of the Node that had it."""
+
+    def before_its_present_fault(self, node: Node) -> tuple[int, ...]:
+        """A repair that was dropped, as when the node left its pool, begins again for the same fault."""
+        times = self.repairs.get(key := machine_key(node), ())
+        return times[:-1] if (self.unended or {}).get(key) == short_uid(node.uid) else times
 
 
 _parsed: dict[str, tuple[str, Machines | None]] = {}
@@ -50,10 +57,10 @@ def pools_with_machines(cluster: Cluster) -> set[str]:
 
 def keeps_coming_back(node: Node, record: RepairRecord, cluster: Cluster, now: float) -> bool:
     """Whether the repair that it needs now is its third."""
-    key, present = machine_key(node), record.counted if record.cause else None
+    present = record.counted if record.cause else None
     oldest = max(now - REMEMBERED_FOR, record.forgiven or 0)
     lists = filter(None, (read_machines(pool, cluster) for pool in pools_with_machines(cluster)))
-    earlier = {at for each in lists for at in each.repairs.get(key, ()) if at > oldest and at != present}
+    earlier = {at for each in lists for at in each.before_its_present_fault(node) if at > oldest and at != present}
     if len(earlier) < REPAIRS_ALLOWED:
         return False
     # Some boards all have the same UUID, and a kubelet can claim another's.
@@ -61,22 +68,25 @@ def keeps_coming_back(node: Node, record: RepairRecord, cluster: Cluster, now: f
     return not any(identity) or sum((n.provider_id, n.system_uuid) == identity for n in cluster.nodes) == 1
 
 
-def _is_a_repair(record: RepairRecord, began: int) -> bool:
-    """Whether the repair has ended, or has rebooted or recycled the machine.
+def _has_ended(record: RepairRecord) -> bool:
+    return not record.cause and record.counts_if_rebooted is None
 
-    A repair that is dropped before that begins again for the same fault, and must not count twice.
-    """
-    has_ended = not record.cause and record.counts_if_rebooted is None
-    return has_ended or any(attempt.step.disruptive and attempt.at >= began for attempt in record.attempts)
+
+def _is_a_repair(record: RepairRecord, began: int) -> bool:
+    """A reboot or a recycle counts at once, since the machine may come back as a new Node, with no record."""
+    return _has_ended(record) or any(attempt.step.disruptive and attempt.at >= began for attempt in record.attempts)
 
 
 def brought_up_to_date(machines: Machines, nodes: Iterable[Node], now: float) -> Machines:
-    repairs = dict(machines.repairs)
+    repairs, unended = dict(machines.repairs), dict(machines.unended or {})
     for node in nodes:
         record, key = read_record(node), machine_key(node)
-        if record.forgiven and key in repairs:
-            repairs[key] = tuple(at for at in repairs[key] if at > record.forgiven)
         if record.counted and record.counted <= now and _is_a_repair(record, record.counted):
-            repairs[key] = tuple(sorted({*repairs.get(key, ()), record.counted})[-REPAIRS_ALLOWED - 1 :])
+            repairs[key] = tuple(sorted({*machines.before_its_present_fault(node), record.counted}))
+            unended[key] = "" if _has_ended(record) else short_uid(node.uid)
+        if key in repairs:
+            repairs[key] = tuple(at for at in repairs[key] if at > (record.forgiven or 0))[-REPAIRS_ALLOWED - 1 :]
     recent = [(key, times) for key, times in repairs.items() if times and times[-1] > now - REMEMBERED_FOR]
-    return machines.but(repairs=dict(sorted(recent, key=lambda entry: entry[1][-1])[-_MOST_MACHINES:]))
+    repairs = dict(sorted(recent, key=lambda entry: entry[1][-1])[-_MOST_MACHINES:])
+    unended = {key: uid for key, uid in unended.items() if uid and key in repairs}
+    return machines.but(repairs=repairs, unended=unended or None)

@@ -1,7 +1,7 @@
 """What people do to nodes."""
 
 from sandbox.simulation.hunt.moves.base import move
-from sandbox.simulation.hunt.moves.faults import needs_reset
+from sandbox.simulation.hunt.moves.faults import mend, needs_reset
 from sandbox.simulation.hunt.scene import Scene
 from sandbox.simulation.machine import Machine
 from sandbox.simulation.replica import NAMESPACE
@@ -32,7 +32,7 @@ def holds(scene: Scene, machine: Machine, key: str) -> str:
 def mends_and_tidies(scene: Scene, machine: Machine) -> str:
     if needs_reset(machine):
         return ""
-    machine.recovers()
+    mend(machine)
     machine.annotate("accelpool.io/repair", None)
     return f"an admin mends {machine}, and removes its repair record"
 

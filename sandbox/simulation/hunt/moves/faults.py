@@ -30,6 +30,13 @@ def needs_reset(machine: Machine) -> bool:
     return any(fault is Fault.BAD_MEMORY for fault, _ in machine.hardware.faults)
 
 
+def mend(machine: Machine) -> None:
+    """A machine whose driver is loaded has no pod that fails to load it."""
+    machine.recovers()
+    if machine.labels.get("driver") == "failing":
+        machine.label("driver", None)
+
+
 @move(6, fault=_FAULTS, cure=_CURES)
 def breaks(scene: Scene, machine: Machine, fault: str, cure: Cure) -> str:
     machine.breaks(fault, cure)
@@ -48,7 +55,7 @@ def recovers(scene: Scene, machine: Machine) -> str:
     if needs_reset(machine):
         return ""
     was_broken = machine.broken
-    machine.recovers()
+    mend(machine)
     return f"{machine} recovers by itself" if was_broken else ""
 
 

@@ -7,7 +7,7 @@ import pytest
 from sandbox.simulation import workloads
 from sandbox.simulation.clock import HOUR, MINUTE
 from sandbox.simulation.pool import DEADLINE, GRACE
-from tests.simulation.scenarios import NEW, SOON, Repairs, Scenario
+from tests.simulation.scenarios import NEW, SOON, Repairs, Scenario, Shipped
 
 RACK = {"instance_type": "", "labels": {"nvidia.com/gpu.present": "true"}}
 
@@ -335,6 +335,22 @@ def test_what_a_node_had_outlives_a_pool_that_is_deleted_while_it_reboots():
     world.pool.delete()
     world.run(SOON)
     assert '"capacity":8' in machine.annotations["accelpool.io/observed"]
+
+
+def test_an_old_plugins_count_is_not_taken_for_the_new_ones_because_the_operator_was_down():
+    world = Shipped(0)
+    world.pool.edit(plugin={"nvidia": {"timeSlicing": {"replicas": 4}}})
+    machine = world.add(age=0, **RACK)
+    world.run(15 * MINUTE)
+    world.effects.clear()
+    machine.kubelet.lag = 10
+    world.pool.edit(plugin={"nvidia": {"timeSlicing": None}})
+    world.run_until(world.done)
+    world.run(5)
+    assert machine.node["status"]["capacity"]["nvidia.com/gpu"] == "32"
+    world.skip(HOUR)
+    world.run(5 * MINUTE)
+    assert ("Cordon" in world.done(), machine.reason) == (False, "ExpectedCountUnknown")
 
 
 def test_a_gpu_that_is_lost_just_after_the_pool_is_made_is_not_taken_for_a_change_of_sharing():

@@ -111,6 +111,8 @@ class Peak(Model):
     agreed: Moment | None = None
     """When like nodes were first seen to have the same."""
     peers: PeersCount | None = None
+    may_be_leftover: bool | None = None
+    """Whether the count is the same as under the sharing before, and has yet to be seen again a grace later."""
     had_some: bool | None = None
     """Whether it had some before their plugin was uninstalled. Then it was not launched without."""
 
@@ -260,7 +262,7 @@ class Memory(Model):
     @property
     def expires(self) -> bool:
         """Whether time alone can change it."""
-        clocks = (self.full_at, self.network_loading_since)
+        clocks = (self.full_at, self.network_loading_since, self.peak and self.peak.may_be_leftover)
         return bool(any(clocks) or self.faults or self.measured or self.probe or self.acceptance)
 
 

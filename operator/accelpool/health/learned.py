@@ -145,12 +145,16 @@ def own_peak(context: NodeContext, memory: Memory) -> Peak | None:
         since = context.now if kept or _has_just_started(context) else context.now - context.grace
         is_unchanged = kept and (kept.settings, kept.capacity) == (settings, count.capacity)
         agreed = kept.agreed if kept and is_unchanged else None
-        return Peak(sharing=sharing, settings=settings, since=since, capacity=count.capacity, agreed=agreed)
+        peak = Peak(sharing=sharing, settings=settings, since=since, capacity=count.capacity, agreed=agreed)
+        return peak.but(may_be_leftover=True) if kept and kept.capacity == count.capacity and not is_unchanged else peak
     # Where we cannot see the plugin's config, a fall to a half or a quarter is likelier fewer replicas than a fault.
-    fewer_replicas = not _knows_sharing(context) and kept.capacity % count.capacity == 0 and not _was_short(context)
+    may_share_less = kept.may_be_leftover or not _knows_sharing(context)
+    fewer_replicas = may_share_less and kept.capacity % count.capacity == 0 and not _was_short(context)
     has_changed = count.capacity > kept.capacity or (count.capacity < kept.capacity and (unsettled or fewer_replicas))
     if unsettled and (kept.agreed or 0) >= int(kept.since) and count.capacity < kept.capacity:
         has_changed = kept.capacity % count.capacity == 0  # Its peers have shown that the count was no leftover.
+    if kept.may_be_leftover and (has_changed or not unsettled):
+        kept = kept.but(may_be_leftover=None)
     return kept.but(capacity=count.capacity, agreed=None) if has_changed else kept
 
 

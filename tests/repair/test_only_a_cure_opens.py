@@ -238,3 +238,16 @@ def test_a_report_from_a_driver_reload_under_an_admins_cordon_counts_only_if_it_
     second()
     world.run(10 * MINUTE)
     assert bool(node.cordoned_by) == stays_closed
+
+
+def test_a_node_that_someone_has_uncordoned_is_tainted_once_it_fails_its_probe():
+    world = Shipped()
+    node = world.nodes[0]
+    node.breaks("lost")
+    world.run_until(lambda: node.cordoned_by)
+    node.uncordon()
+    world.run(MINUTE)
+    assert not node.taints
+    world.place(node, gpus=1, tag="ldcache", overrides={"restartPolicy": "Never"})
+    world.run(10 * MINUTE)
+    assert node.taints == {"accelpool.io/unsafe"}

@@ -11,6 +11,7 @@ from accelpool.controller.queue import WorkQueue
 from accelpool.controller.shared import Shared
 from accelpool.facts.node import Node
 from accelpool.facts.observed import annotation_of
+from accelpool.facts.record import is_overridden
 from accelpool.health.memory import outliving_the_pool
 from accelpool.health.verdict import Verdict
 from accelpool.repair.decision import Decision, Write
@@ -109,7 +110,8 @@ class NodeReconciler:
 
     def _fences(self, verdict: Verdict) -> list[NodeWrite]:
         node, cluster, writes = verdict.node, self._state.cluster, list[NodeWrite]()
-        if not (node.unschedulable or node.own_taints or names.SHIELD_ANNOTATION in node.annotations):
+        was_closed = node.unschedulable or is_overridden(node)
+        if not (was_closed or node.own_taints or names.SHIELD_ANNOTATION in node.annotations):
             return writes
         wanted = fences.taints_wanted(verdict, cluster, self._shared.now())
         if wanted != node.own_taints:

@@ -242,15 +242,8 @@ class Referee:
             if 0 in codes:
                 truth.passed_at = self._world.now
             elif 1 in codes:
-                uid, image = pod["metadata"]["uid"], pod["spec"]["containers"][0]["image"]
-                if uid not in truth.failed_tests and self._test_image_for(truth.machine) not in (None, image):
-                    truth.called_off_tests.add(uid)
-                truth.broke_at = truth.failed_tests.setdefault(uid, self._world.now)
-                truth.met_a_broken_test |= image == REPLACED_IMAGE
-
-    def _test_image_for(self, machine: Machine) -> str | None:
-        pool = self._pool_of(machine)
-        return pool["spec"].get("health", {}).get("selfTest", {}).get("image") if pool else None
+                truth.broke_at = truth.failed_tests.setdefault(pod["metadata"]["uid"], self._world.now)
+                truth.met_a_broken_test |= pod["spec"]["containers"][0]["image"] == REPLACED_IMAGE
 
     def _plugin_created(self, pod: Json) -> None:
         for truth in self._truths_of(pod["spec"]):

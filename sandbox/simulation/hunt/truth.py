@@ -127,8 +127,6 @@ class Truth:
     """What the last pod of our plugin on it asked for."""
     failed_tests: dict[str, float] = field(default_factory=dict)
     """The self-test pods that have said that it is broken, rightly or not, and when."""
-    called_off_tests: set[str] = field(default_factory=set)
-    """Those of them whose pool had been given another test before they ended. Their answer may come too late."""
     met_a_broken_test: bool = False
     """Whether one of those ran an image that had been replaced under its tag."""
     passed_at: float = NEVER
@@ -254,8 +252,7 @@ class Truth:
     @property
     def test_has_shown_its_fault(self) -> bool:
         """Failures from before its memory went bad were the test's own."""
-        times = (at for uid, at in self.failed_tests.items() if uid not in self.called_off_tests)
-        failures = sum(at > max(self.passed_at, self.got_fault_at) for at in times)
+        failures = sum(at > max(self.passed_at, self.got_fault_at) for at in self.failed_tests.values())
         return failures >= 2 and self.machine.hardware.count(Fault.BAD_MEMORY) > 0 and not self.met_a_broken_test
 
     @property

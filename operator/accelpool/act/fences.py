@@ -17,6 +17,11 @@ from accelpool.safety.rules import hands_off
 from accelpool.vendors import vendor_of
 
 
+def is_or_was_cordoned(node: Node) -> bool:
+    """Whether it is cordoned, or someone has lifted our cordon in mid-repair. Only then can it become unsafe."""
+    return node.unschedulable or is_overridden(node)
+
+
 def _fails_probe(verdict: Verdict) -> bool:
     return bool(verdict.memory.probe and verdict.memory.probe.confirmed)
 
@@ -37,7 +42,7 @@ def _has_become_unsafe(verdict: Verdict) -> bool:
     only_keeps_closed = not pool.spec.dry_run and read_record(verdict.node).is_cordoned_for_a_fault
     is_braked = pool.brake and not (only_keeps_closed and _would_be_reopened(verdict))
     may_close = not is_braked and any(step is not Step.RESTART_PLUGIN for step in steps)
-    was_closed = verdict.node.unschedulable or is_overridden(verdict.node)
+    was_closed = is_or_was_cordoned(verdict.node)
     return (needs_reset or computes_wrongly or _would_be_reopened(verdict)) and was_closed and may_close
 
 

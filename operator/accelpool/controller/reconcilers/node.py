@@ -11,7 +11,6 @@ from accelpool.controller.queue import WorkQueue
 from accelpool.controller.shared import Shared
 from accelpool.facts.node import Node
 from accelpool.facts.observed import annotation_of
-from accelpool.facts.record import is_overridden
 from accelpool.health.memory import outliving_the_pool
 from accelpool.health.verdict import Verdict
 from accelpool.repair.decision import Decision, Write
@@ -110,8 +109,7 @@ class NodeReconciler:
 
     def _fences(self, verdict: Verdict) -> list[NodeWrite]:
         node, cluster, writes = verdict.node, self._state.cluster, list[NodeWrite]()
-        was_closed = node.unschedulable or is_overridden(node)
-        if not (was_closed or node.own_taints or names.SHIELD_ANNOTATION in node.annotations):
+        if not (fences.is_or_was_cordoned(node) or node.own_taints or names.SHIELD_ANNOTATION in node.annotations):
             return writes
         wanted = fences.taints_wanted(verdict, cluster, self._shared.now())
         if wanted != node.own_taints:

@@ -83,7 +83,7 @@ class MeasuredFault(Model):
     quiet_at_work_since: Moment | None = None
     """The same, but it begins anew whenever the device has been idle."""
     lapsed: Moment | None = None
-    """When the figure that is being timed broke off: the fault's own until it has lasted, and then the load."""
+    """Until the fault has `lasted`: since when it has not shown. After that: since when the device has been idle."""
 
     def has_broken_off(self, now: float, grace: float) -> bool:
         """Clocks and load change from moment to moment, so a lapse of one scrape is overlooked."""

@@ -45,7 +45,7 @@ def _must_prove_its_cure(fault: MeasuredFault, context: NodeContext, *, looks_cu
 
 
 def _quiet(fault: MeasuredFault, context: NodeContext) -> MeasuredFault:
-    """The fault, whose figure looks sound now."""
+    """For a fault that no longer shows: starts or keeps the clock of its cure, which runs only under load."""
     now = int(context.now)
     at_work = None if fault.has_broken_off(now, context.grace) else fault.quiet_at_work_since
     fault = fault.but(quiet_since=fault.quiet_since or now)

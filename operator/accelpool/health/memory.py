@@ -72,7 +72,7 @@ def _is_unsettled(context: NodeContext, since: float) -> bool:
 
 
 def _settled(before: ReportedFault, context: NodeContext) -> float | None:
-    """Since when nothing has explained an early report."""
+    """For an `early` report that still stands: since when the start, the change or the person's work has been over."""
     node, said = context.node, context.node.condition
     is_the_verdict = said is not None and said.reason is Reason.DEVICE_FAULT_REPORTED
     is_settled = before.early and is_the_verdict and not read_record(node).is_in_a_persons_hands(node)

@@ -63,7 +63,7 @@ def _peak(network: Network, context: NodeContext, kept: Peak | None) -> Peak | N
     # The kubelet keeps a resource's capacity for five minutes after its plugin has dropped it.
     peak = kept or Peak(since=int(context.now if usable else node.created), capacity=has)
     if peak.had_some and not (peak.capacity or usable):
-        peak = peak.but(capacity=has)
+        peak = peak.but(capacity=has)  # The plugin was installed again within those five minutes.
     has_grown = has > peak.capacity and usable
     if has_grown or (has < peak.capacity and has == usable and _is_a_setting(network, has, peak.capacity)):
         peak = peak.but(since=int(context.now), capacity=has, agreed=None, peers=peak.peers if has_grown else None)
@@ -72,7 +72,8 @@ def _peak(network: Network, context: NodeContext, kept: Peak | None) -> Peak | N
     if is_optional or (usual and usable < usual.value and _is_a_setting(network, usable, usual.value)):
         usual = None
     if usual and peak.had_some and not peak.capacity and network_supply(node, network, cluster).selecting:
-        # A new plugin is meant for it, so neither its peers without any nor the time before that excuse it.
+        # It had some under the old plugin, and the new one selects it. So it is held to its peers' count, even if
+        # several like nodes were launched with none, and even if it was found sound while no plugin selected it.
         usual, peak = replace(usual, is_general=True), peak.but(agreed=None)
     peak = with_peers(peak, usable, usual, context, sizes_vary=not node.has_node_group)
     return peak if peak.expected or peak.had_some or peak.agreed is not None else None

@@ -113,7 +113,7 @@ class Truth:
     outage: Outage | None = None
     outages_survived: int = 0
     offered_when_tried: int = 0
-    """What it offered when its plugin was taken while it had a fault, if its count was right or known to nobody."""
+    """What it offered when its plugin was taken while it had a fault, if it was whole or its type is unlisted."""
     damage: Damage | None = None
     cordoned_at: float = NEVER
     """When it was last seen to be cordoned."""

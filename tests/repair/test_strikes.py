@@ -170,28 +170,28 @@ def test_a_restart_that_failed_for_an_earlier_fault_is_tried_for_the_next():
     assert world.done() == ["RestartPlugin", "Cordon", "Reboot", "Uncordon", "RestartPlugin"]
 
 
-def test_a_restart_that_failed_is_made_again_for_a_node_that_was_whole_for_a_moment_and_then_went_dark():
+@pytest.mark.parametrize(("first", "second"), [("lost", "dark"), ("dark", "lost"), ("lost", "lost")])
+def test_a_restart_that_failed_is_made_again_for_a_fault_that_follows_a_moment_of_health(first, second):
     world = Repairs(steps=["RestartPlugin", "Cordon"])
     machine = world.machines[0]
-    machine.breaks("lost")
+    machine.breaks(first, "reboot")
     world.run(5 * MINUTE)
     machine.recovers()
     world.run(3)
-    machine.breaks("dark", "restart")
+    machine.breaks(second, "restart")
     world.run(5 * MINUTE)
     assert world.done() == ["RestartPlugin", "Cordon", "RestartPlugin", "Uncordon"]
 
 
-def test_a_restart_that_failed_is_made_again_for_another_fault_that_follows_a_moment_of_health():
-    world = Repairs(steps=["RestartPlugin", "Cordon"])
+def test_a_node_that_is_whole_for_a_moment_now_and_then_still_gets_its_reboot():
+    world = Repairs()
     machine = world.machines[0]
-    machine.breaks("dark", "reboot")
-    world.run(5 * MINUTE)
-    machine.recovers()
-    world.run(3)
-    machine.breaks("lost")
-    world.run(20 * MINUTE)
-    assert world.done() == ["RestartPlugin", "Cordon", "RestartPlugin"]
+    for _ in range(4):
+        machine.breaks("lost", "reboot")
+        world.run(5 * MINUTE)
+        machine.recovers()
+        world.run(3)
+    assert world.done()[:3] == ["RestartPlugin", "Cordon", "Reboot"]
 
 
 def test_a_persons_reboot_is_no_strike_where_a_restart_that_is_not_allowed_would_have_done():

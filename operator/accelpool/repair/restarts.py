@@ -32,12 +32,11 @@ def relapses(repair: NodeRepair) -> int:
 
 
 def _has_been_whole_since(last: Attempt, repair: NodeRepair) -> bool:
-    """Whether the node has had all its devices since, with no dearer step, and then lost all or got another fault."""
-    verdict, attempts, fault = repair.verdict, repair.record.attempts, repair.record.fault
-    fell_short = (verdict.observed.short_since if verdict.observed else None) or 0
-    is_new = not verdict.count.allocatable or (fault is not None and fault.reason != verdict.reason)
-    has_had_more = any(each.step.disruptive for each in attempts)
-    return is_new and not has_had_more and fell_short > max(last.deadline, repair.node.started + repair.grace)
+    """Whether the node has had all its devices since, with no dearer step. What it lacks now is then a new fault."""
+    observed = repair.verdict.observed
+    fell_short = (observed.short_since if observed else None) or 0
+    has_had_more = any(each.step.disruptive for each in repair.record.attempts)
+    return not has_had_more and fell_short > max(last.deadline, repair.node.started + repair.grace)
 
 
 def _would_bring_a_newer_pod(repair: NodeRepair) -> bool:

@@ -210,6 +210,19 @@ def test_passes_of_an_earlier_built_in_test_do_not_vouch_for_a_new_one():
     assert (new.reason, world.done(new)) == ("SelfTestFailed", ["SelfTest", "SelfTest", "Cordon"])
 
 
+@pytest.mark.parametrize(
+    ("fault", "old", "new", "ends_as"),
+    [("bad memory", "1", "crash", ("SelfTestFailed", True)), (None, "fails", "1", ("AllAdvertised", False))],
+)
+def test_a_second_try_ends_although_the_test_is_changed(fault, old, new, ends_as):
+    world = with_test("Join", settings=own(old), steps=["Cordon"])
+    node = world.add(age=0, fault=fault)
+    world.run_until(lambda: world.done(node) == ["SelfTest", "SelfTest"])
+    world.pool.edit(health={"selfTest": own(new)})
+    world.run(5 * MINUTE)
+    assert (node.reason, "Cordon" in world.done(node)) == ends_as
+
+
 def test_a_test_that_begins_to_fail_everywhere_costs_no_machine_on_the_word_of_an_old_pass(monkeypatch):
     world = with_test("Idle", healthy=4, settings=own("latest") | {"every": "1h"})
     world.run(3 * MINUTE)

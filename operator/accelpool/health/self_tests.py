@@ -61,9 +61,18 @@ def may_be_tested(node: Node, pool: Pool, memory: Memory) -> bool:
     return is_wanted and not pool.spec.dry_run and not node.flagged(names.DO_NOT_REPAIR)
 
 
-def is_current(pod: Pod, node: Node, pool: Pool) -> bool:
-    """Whether this run can still give a result. One that is being deleted was preempted, or called off."""
-    return (pod.owner_uid, pod.self_test) == (node.uid, revision(pool)) and pod.deleted is None
+def is_current(pod: Pod, node: Node, pool: Pool, last: TestResult | None) -> bool:
+    """Whether this run can still give a result. One that is being deleted was preempted, or called off.
+
+    A second try goes on when the pool's test is changed, since the new test may be unable to run.
+    """
+    tests = {revision(pool), last.revision} if last and last.outcome == "Failed" else {revision(pool)}
+    return pod.owner_uid == node.uid and pod.self_test in tests and pod.deleted is None
+
+
+def _running(context: NodeContext, last: TestResult | None) -> list[Pod]:
+    pods = (pod for pod in context.cluster.test_pods.of(context.node.name) if not (last and last.run == pod.uid))
+    return [pod for pod in pods if is_current(pod, context.node, context.pool, last)]
 
 
 def _could_not_run(why: str) -> _Summary:
@@ -101,15 +110,16 @@ def _of_pod(pod: Pod, context: NodeContext) -> _Summary | None:
     return _could_not_run(f"It did not end within selfTest.timeout: {clip(why, 200)}")
 
 
-def _latest_run(context: NodeContext) -> tuple[str, _Summary] | None:
+def _latest_run(context: NodeContext, last: TestResult | None) -> tuple[str, str, _Summary] | None:
+    """Its ID, its test's revision, and what it has found."""
     node, cluster = context.node, context.cluster
     for pod in cluster.test_pods.of(node.name):
         # A pod that the node's own trouble has ended, or a reboot, says nothing.
         undisturbed = node.ready and not context.count.short and pod.created >= node.started - 1
-        if undisturbed and is_current(pod, node, context.pool) and (summary := _of_pod(pod, context)):
-            return pod.uid, summary
+        if undisturbed and is_current(pod, node, context.pool, last) and (summary := _of_pod(pod, context)):
+            return pod.uid, pod.self_test, summary
     if obstacle := cluster.test_obstacles.get(node.name):
-        return str(obstacle[1]), _could_not_run(obstacle[0])
+        return str(obstacle[1]), revision(context.pool), _could_not_run(obstacle[0])
     return None
 
 
@@ -124,16 +134,16 @@ def _was_refused_its_shares(run: str, context: NodeContext) -> bool:
 
 
 def _result(context: NodeContext, last: TestResult | None) -> TestResult | None:
-    if not (latest := _latest_run(context)) or (last and last.run == latest[0]):
+    if not (latest := _latest_run(context, last)) or (last and last.run == latest[0]):
         return last
-    (run, summary), current = latest, revision(context.pool)
-    failed, failed_before = summary.outcome == "Failed", last and (last.outcome, last.revision) == ("Failed", current)
+    run, test, summary = latest
+    failed, failed_before = summary.outcome == "Failed", last and (last.outcome, last.revision) == ("Failed", test)
     return TestResult(
         outcome=summary.outcome,
         message=clip(printable(summary.message), 500),
         at=int(context.now),
         run=run,
-        revision=current,
+        revision=test,
         image=_image_of(run, context),
         boot_id=context.node.boot_id,
         cure=(summary.cure or "Reboot") if failed else None,
@@ -211,7 +221,8 @@ def recall(context: NodeContext, kept: Memory) -> tuple[TestResult | None, Occas
         # A failure is tried once more before it counts.
         is_first_failure = result.outcome == "Failed" and not result.confirmed
         return result, (kept.test_owed or Occasion.IDLE) if is_first_failure else None
-    if result and result.outcome == "Failed" and (result.boot_id, result.revision) != (node.boot_id, revision(pool)):
+    tests = {revision(pool), *(pod.self_test for pod in _running(context, result))}
+    if result and result.outcome == "Failed" and (result.boot_id != node.boot_id or result.revision not in tests):
         return None, Occasion.AFTER_REPAIR  # Whatever `when` says: only the test can show that it is cured.
     return result, None if has_failed(kept) else _occasion(context, result, kept.test_owed)
 
@@ -230,9 +241,8 @@ def must_pass_first(node: Node, pool: Pool, memory: Memory) -> bool:
 
 
 def being_tested(context: NodeContext) -> str:
-    node, pool, last = context.node, context.pool, context.memory.test
-    pods = context.cluster.test_pods.of(node.name) if may_be_tested(node, pool, context.memory) else ()
-    if any(is_current(pod, node, pool) and not (last and last.run == pod.uid) for pod in pods):
+    node, pool = context.node, context.pool
+    if may_be_tested(node, pool, context.memory) and _running(context, context.memory.test):
         return "its self-test is running"
     if must_pass_first(node, pool, context.memory):
         return f"it must pass its self-test, which runs once {'the pool is resumed' if pool.pause else 'it is idle'}"

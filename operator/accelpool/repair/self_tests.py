@@ -104,7 +104,7 @@ def obstacle(verdict: Verdict, roster: Roster) -> str:
 
 def is_over(pod: Pod, verdict: Verdict | None, install: Install | None, cluster: Cluster) -> bool:
     """Whether its result is on the Node, or it can give none, or it must make way."""
-    if not verdict or not install or not self_tests.is_current(pod, verdict.node, verdict.pool):
+    if not verdict or not install or not self_tests.is_current(pod, verdict.node, verdict.pool, verdict.memory.test):
         return True
     node = verdict.node
     stored = node.observed.memory.test if node.observed and node.observed.memory else None

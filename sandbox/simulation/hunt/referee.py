@@ -265,7 +265,7 @@ class Referee:
         self._end_outages(self._world.machines)  # Another machine may have come back since the last look.
         if truth.outage:
             truth.outage.taken_at = self._world.now  # The pod that is going may work for a moment yet.
-        if machine.broken and (machine.works or machine.spec.instance_type == UNLISTED):
+        if machine.broken and (machine.works or self._is_tried_as_if_whole(machine)):
             truth.offered_when_tried = truth.offers or truth.offered_when_tried
         if truth.outage or not machine.works or machine.broken:
             return
@@ -280,6 +280,12 @@ class Referee:
         if len(dark) > max(1, len(members) // 10) or len(untried) > come_back + 1:
             names = [each.machine for each in dark]
             self._foul("plugins_are_taken_in_batches", f"the operator has taken the plugins of {names} at once")
+
+    def _is_tried_as_if_whole(self, machine: Machine) -> bool:
+        """Whether a rollout takes the plugin of a machine that neither the catalog nor its peers show to be short."""
+        if machine.spec.instance_type != UNLISTED:
+            return False
+        return self._has_outdated_plugin(machine) and not self._case(machine).is_the_odd_one
 
     def _took_effect(self, effect: Effect) -> None:
         self._judge(Effect("RunJob", effect.machine, effect.at) if effect.detail == "Job" else effect)

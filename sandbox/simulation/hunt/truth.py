@@ -113,7 +113,7 @@ class Truth:
     outage: Outage | None = None
     outages_survived: int = 0
     offered_when_tried: int = 0
-    """What it offered when its plugin was taken while it had a fault, if it was whole or its type is unlisted."""
+    """What it offered when its plugin was taken while it had a fault, if nothing showed it to be short."""
     damage: Damage | None = None
     cordoned_at: float = NEVER
     """When it was last seen to be cordoned."""

@@ -7,11 +7,12 @@ from accelpool.api.repair import HOLD, Accelerator, Machine, RepairStatus
 from accelpool.api.text import printable, rfc3339
 from accelpool.cli.terminal import padded
 from accelpool.facts.repair import Repair
-from accelpool.repair.evidence import new_evidence
+from accelpool.repair.evidence import is_blameless, is_of_a_test, new_evidence
 
 CASE_FILE = "case.txt"
 _GPU_UUID = re.compile(r"GPU-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_BLAMELESS_TEST = re.compile(r"Self-test at \S+, (Passed|CouldNotRun)")
+_PCI_SLOT = re.compile(r"\b(?:0000)?([0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2})\b", re.IGNORECASE)
+"""The kernel writes 0000:3b:00 in an Xid's line, for what NVML calls 00000000:3B:00.0."""
 _BEFORE_THE_ID = re.compile(r"^(?:aws|gce)://.*/|^\w+://")
 """What comes before the instance's ID. Azure's is the whole path."""
 _NOT_KNOWN = (
@@ -49,8 +50,14 @@ def _devices(statuses: Sequence[RepairStatus], evidence: Sequence[str]) -> list[
     return sorted(found.values(), key=lambda each: (len(each.index), each.index))
 
 
+def _slots(text: str) -> set[str]:
+    return {slot.lower() for slot in _PCI_SLOT.findall(text)}
+
+
 def _evidence_names(status: RepairStatus, device: Accelerator) -> bool:
-    return bool(device.uuid) and any(device.uuid in line for line in status.evidence)
+    """By its UUID or its PCI address. An index would not do, as the next device takes that of a lost one."""
+    text = "\n".join(status.evidence)
+    return bool((device.uuid and device.uuid in text) or _slots(device.pci_address) & _slots(text))
 
 
 def _row(device: Accelerator, statuses: Sequence[RepairStatus]) -> tuple[str, ...]:
@@ -67,7 +74,7 @@ def _device_table(
     table = _table([titles, *(_row(each, statuses) for each in devices)]) if devices else []
     faults = (each for each in repairs if tells_of_a_fault(each))
     unnamed = [
-        printable(f"The fault of {rfc3339(each.began)} is matched to no device's UUID: see record {each.name}, below.")
+        printable(f"The fault of {rfc3339(each.began)} is matched to no device: see record {each.name}, below.")
         for each in faults
         if not any(_evidence_names(each.status, device) for device in devices)
     ]
@@ -76,7 +83,7 @@ def _device_table(
 
 def tells_of_a_fault(repair: Repair) -> bool:
     """A fault that comes during a hold gets no repair of its own, so the hold has its evidence."""
-    return not repair.step or (repair.step == HOLD and not all(map(_BLAMELESS_TEST.match, repair.status.evidence)))
+    return not repair.step or (repair.step == HOLD and not all(map(is_blameless, repair.status.evidence)))
 
 
 def _repair(repair: Repair) -> Iterator[str]:
@@ -109,7 +116,7 @@ def case(node: str, repairs: Sequence[Repair], present: RepairStatus | None, now
         *_section("Accelerators", _device_table(_devices(statuses, evidence), repairs, statuses)),
         *_section("Xids", [line for line in evidence if re.search(r"\bS?Xid", line, re.IGNORECASE)]),
         *_section("Exporter's figures that were not ordinary", list(figures)),
-        *_section("Tests", sorted(line for line in evidence if line.startswith(("Self-test", "Probe")))),
+        *_section("Tests", sorted(filter(is_of_a_test, evidence))),
         *(_section("Seen now", list(map(printable, present.evidence)) or ["No fault."]) if present else ()),
         *(line for repair in repairs for line in _repair(repair)),
     ]

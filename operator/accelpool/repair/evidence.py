@@ -16,6 +16,7 @@ from accelpool.vendors.exporters import PORTS
 
 _LINES_OF_A_LOG = 4
 _FIRST_SEEN = re.compile(r", first seen at \S+")
+_BLAMELESS_TEST = re.compile(r"Self-test at \S+, (Passed|CouldNotRun)")
 
 
 def short(text: str) -> str:
@@ -85,6 +86,14 @@ def evidence_of(verdict: Verdict, cluster: Cluster) -> Iterator[str]:
         yield f"Self-test at {rfc3339(test.at)}, {test.outcome}: {test.message}"
     if (probe := verdict.memory.probe) and probe.confirmed and probe.outcome == "Failed":
         yield f"Probe, failing since {rfc3339(probe.failing_since or probe.at)}: {probe.message}"
+
+
+def is_of_a_test(line: str) -> bool:
+    return line.startswith(("Self-test", "Probe"))
+
+
+def is_blameless(line: str) -> bool:
+    return bool(_BLAMELESS_TEST.match(line))
 
 
 def new_evidence(lines: Iterable[str], known: Iterable[str]) -> Iterator[str]:

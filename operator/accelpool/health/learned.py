@@ -113,6 +113,57 @@ def _was_larger(context: NodeContext, memory: Memory) -> bool:
     return 0 < (context.vendor.devices_seen(context.node) or 0) < (memory.most_seen or 0)
 
 
+def _is_unsettled(context: NodeContext, kept: Peak) -> bool:
+    """After a change of sharing, the count and the labels take a while to follow."""
+    return context.now < kept.since + context.grace
+
+
+def _count_is_an_old_plugins(context: NodeContext, kept: Peak | None) -> bool:
+    """Whether its plugin's pod, or its DRA driver's, is being replaced and has left its count behind."""
+    supply = context.supply
+    if supply.selecting and not any(plugin.running_since for plugin in supply.serving):
+        is_unread = not context.cluster.watched and not supply.plugins
+        if kept or not is_unread:
+            return True
+    has_only_a_slice = context.count.resource == context.vendor.dra_driver and not supply.serving
+    return kept is not None and has_only_a_slice and kept.sharing != _sharing(context)
+
+
+def _with_new_sharing(context: NodeContext, kept: Peak | None) -> Peak:
+    """The first peak, or the first since the sharing has changed. Such a change mends no lost device."""
+    capacity, sharing, settings = context.count.capacity, _sharing(context), _sharing(context, with_template=False)
+    if not kept:
+        # A count from a plugin that has long been running is dated back, so that it is settled at once.
+        since = context.now if _has_just_started(context) else context.now - context.grace
+        return Peak(sharing=sharing, settings=settings, since=since, capacity=capacity)
+    if kept.settings == settings and _still_lacks_a_device(context, kept):
+        return kept.but(sharing=sharing)
+    if _is_no_cure(context, kept):
+        return kept
+    peak = Peak(sharing=sharing, settings=settings, since=context.now, capacity=capacity)
+    if kept.capacity != capacity:
+        return peak
+    return peak.but(agreed=kept.agreed) if kept.settings == settings else peak.but(may_be_leftover=True)
+
+
+def _fall_is_no_fault(context: NodeContext, kept: Peak) -> bool:
+    """Whether a lower count is the true one for its sharing, so that the peak comes down to it."""
+    is_a_fraction = kept.capacity % context.count.capacity == 0
+    if _is_unsettled(context, kept):
+        peers_have_confirmed_it = (kept.agreed or 0) >= int(kept.since)
+        return is_a_fraction or not peers_have_confirmed_it
+    # Where we cannot see the plugin's config, a fall to a half or a quarter is likelier fewer replicas than a fault.
+    may_share_less = kept.may_be_leftover or not _knows_sharing(context)
+    return may_share_less and is_a_fraction and not _was_short(context)
+
+
+def _with_same_sharing(context: NodeContext, kept: Peak) -> Peak:
+    capacity = context.count.capacity
+    if capacity > kept.capacity or (capacity < kept.capacity and _fall_is_no_fault(context, kept)):
+        return kept.but(capacity=capacity, agreed=None, may_be_leftover=None)
+    return kept.but(may_be_leftover=None) if kept.may_be_leftover and not _is_unsettled(context, kept) else kept
+
+
 def own_peak(context: NodeContext, memory: Memory) -> Peak | None:
     """The most accelerators that the node has advertised with its present sharing."""
     count, node, kept = context.count, context.node, memory.peak
@@ -122,40 +173,13 @@ def own_peak(context: NodeContext, memory: Memory) -> Peak | None:
         return kept if _was_short(context) or _was_larger(context, memory) else None
     if (exemption := context.vendor.exemption(node)) and exemption[0] is Reason.RECONFIGURING:
         return kept
-    # After a change of sharing, the count and the labels take a while to follow.
-    unsettled = kept is not None and context.now < kept.since + context.grace
-    if unsettled and not count.allocatable:
+    if kept and _is_unsettled(context, kept) and not count.allocatable:
         return None  # What was taken for the new plugin's count was still the old one's.
-    if not node.ready or count.finding not in _WHOLE:
+    if not node.ready or count.finding not in _WHOLE or _count_is_an_old_plugins(context, kept):
         return kept
-    if context.supply.selecting and not any(plugin.running_since for plugin in context.supply.serving):
-        is_unread = not context.cluster.watched and not context.supply.plugins
-        if kept or not is_unread:
-            return kept  # Its plugin is being replaced, and the count is the old one's.
-    sharing = _sharing(context)
-    if kept and kept.sharing != sharing and count.resource == context.vendor.dra_driver and not context.supply.serving:
-        return kept  # Its DRA driver's pod is being replaced, and has left its slice behind.
-    if not kept or kept.sharing != sharing:
-        settings = _sharing(context, with_template=False)
-        if kept and kept.settings == settings and _still_lacks_a_device(context, kept):
-            return kept.but(sharing=sharing)
-        if kept and _is_no_cure(context, kept):
-            return kept
-        # A first count from a plugin that has long been running is dated back, so that it is settled at once.
-        since = context.now if kept or _has_just_started(context) else context.now - context.grace
-        is_unchanged = kept and (kept.settings, kept.capacity) == (settings, count.capacity)
-        agreed = kept.agreed if kept and is_unchanged else None
-        peak = Peak(sharing=sharing, settings=settings, since=since, capacity=count.capacity, agreed=agreed)
-        return peak.but(may_be_leftover=True) if kept and kept.capacity == count.capacity and not is_unchanged else peak
-    # Where we cannot see the plugin's config, a fall to a half or a quarter is likelier fewer replicas than a fault.
-    may_share_less = kept.may_be_leftover or not _knows_sharing(context)
-    fewer_replicas = may_share_less and kept.capacity % count.capacity == 0 and not _was_short(context)
-    has_changed = count.capacity > kept.capacity or (count.capacity < kept.capacity and (unsettled or fewer_replicas))
-    if unsettled and (kept.agreed or 0) >= int(kept.since) and count.capacity < kept.capacity:
-        has_changed = kept.capacity % count.capacity == 0  # Its peers have shown that the count was no leftover.
-    if kept.may_be_leftover and (has_changed or not unsettled):
-        kept = kept.but(may_be_leftover=None)
-    return kept.but(capacity=count.capacity, agreed=None) if has_changed else kept
+    if kept and kept.sharing == _sharing(context):
+        return _with_same_sharing(context, kept)
+    return _with_new_sharing(context, kept)
 
 
 def most_seen(context: NodeContext, kept: Memory) -> int:

@@ -81,13 +81,11 @@ class MeasuredFault(Model):
     quiet_since: Moment | None = None
     """Since when such a fault has not shown."""
     quiet_at_work_since: Moment | None = None
-    """The same, but it begins anew whenever the device has been idle."""
-    lapsed: Moment | None = None
-    """Until the fault has `lasted`: since when it has not shown. After that: since when the device has been idle."""
-
-    def has_broken_off(self, now: float, grace: float) -> bool:
-        """Clocks and load change from moment to moment, so a lapse of one scrape is overlooked."""
-        return self.lapsed is not None and now >= self.lapsed + grace
+    """The same, but it begins anew whenever the device has been idle for a grace."""
+    idle_since: Moment | None = None
+    """Since when the device has been idle, while `quiet_at_work_since` runs."""
+    unseen_since: Moment | None = None
+    """For a fault that has yet to last: since when it has not shown."""
 
 
 class PeersCount(Model):

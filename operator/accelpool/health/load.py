@@ -11,6 +11,11 @@ from accelpool.vendors.metrics import MetricRule
 _MOST_JOBS = 16
 
 
+def is_more_than_a_blip(since: float | None, context: NodeContext) -> bool:
+    """Clocks and load change from moment to moment, so a change that has not lasted for a grace is overlooked."""
+    return since is not None and context.now >= since + context.grace
+
+
 def _running_jobs(context: NodeContext) -> dict[str, str]:
     """The short UID of each, by its namespace and name."""
     pods = (pod for pod in context.cluster.pods_on(context.node.name) if pod.running and pod.deleted is None)
@@ -47,11 +52,11 @@ def _must_prove_its_cure(fault: MeasuredFault, context: NodeContext, *, looks_cu
 def _quiet(fault: MeasuredFault, context: NodeContext) -> MeasuredFault:
     """For a fault that no longer shows: starts or keeps the clock of its cure, which runs only under load."""
     now = int(context.now)
-    at_work = None if fault.has_broken_off(now, context.grace) else fault.quiet_at_work_since
+    at_work = None if is_more_than_a_blip(fault.idle_since, context) else fault.quiet_at_work_since
     fault = fault.but(quiet_since=fault.quiet_since or now)
     if _is_idle(fault, context):
-        return fault.but(quiet_at_work_since=at_work, lapsed=(fault.lapsed or now) if at_work else None)
-    return fault.but(quiet_at_work_since=at_work or now, lapsed=None)
+        return fault.but(quiet_at_work_since=at_work, idle_since=(fault.idle_since or now) if at_work else None)
+    return fault.but(quiet_at_work_since=at_work or now, idle_since=None)
 
 
 def followed(fault: MeasuredFault, rule: MetricRule, context: NodeContext, *, looks_cured: bool) -> MeasuredFault:
@@ -63,9 +68,7 @@ def followed(fault: MeasuredFault, rule: MetricRule, context: NodeContext, *, lo
         jobs = fault.jobs or _jobs_on_device(fault, context) or None
     else:
         return _quiet(fault, context) if fault.jobs and fault.lasted else fault
-    return fault.but(
-        jobs=jobs, quiet_since=None, quiet_at_work_since=None, lapsed=None if fault.lasted else fault.lapsed
-    )
+    return fault.but(jobs=jobs, quiet_since=None, quiet_at_work_since=None, idle_since=None)
 
 
 def may_only_hide(fault: MeasuredFault, rule: MetricRule, context: NodeContext) -> bool:
@@ -76,4 +79,4 @@ def may_only_hide(fault: MeasuredFault, rule: MetricRule, context: NodeContext) 
     has_passed_a_test = test is not None and test.outcome == "Passed" and test.at >= fault.quiet_since
     has_same_load = set(fault.jobs or ()) <= set(_running_jobs(context).values())
     has_lasted = fault.quiet_at_work_since is not None and context.now >= fault.quiet_at_work_since + rule.lasting
-    return not (has_passed_a_test or (has_lasted and has_same_load and not fault.lapsed))
+    return not (has_passed_a_test or (has_lasted and has_same_load and not fault.idle_since))

@@ -71,7 +71,7 @@ def _followed(fault: MeasuredFault, context: NodeContext) -> MeasuredFault:
 
 def _may_yet_last(fault: MeasuredFault, context: NodeContext) -> bool:
     is_of_this_boot = fault.boot_id == context.node.boot_id
-    return not fault.lasted and is_of_this_boot and not fault.has_broken_off(context.now, context.grace)
+    return not fault.lasted and is_of_this_boot and not load.is_more_than_a_blip(fault.unseen_since, context)
 
 
 def key_of(fault: MeasuredFault) -> tuple[str, str, str, str, int]:
@@ -93,10 +93,12 @@ def recall(context: NodeContext, kept: Memory, peak: Peak | None) -> tuple[Measu
         first = pending.pop(key, None)
         if key in faults or seen.doubt or remedies(seen.rule, fault, context) is WARN:
             continue
-        faults[key] = first.but(lasted=fault.since >= first.since + seen.rule.lasting, lapsed=None) if first else fault
+        if first:
+            fault = first.but(lasted=fault.since >= first.since + seen.rule.lasting, unseen_since=None)
+        faults[key] = fault
     for key, fault in pending.items():
         if (rule := rule_of(fault, context)) and rule.lasting > SEEN_TWICE:
-            faults[key] = fault.but(lapsed=fault.lapsed or int(context.now))
+            faults[key] = fault.but(unseen_since=fault.unseen_since or int(context.now))
     ordered = sorted(faults.values(), key=lambda fault: (not fault.lasted, fault.since, key_of(fault)))
     first_of_its_kind = {(fault.exporter, fault.rule, fault.code): fault for fault in reversed(ordered)}.values()
     return tuple(fault for place, fault in enumerate(ordered) if place < _MOST_FAULTS or fault in first_of_its_kind)

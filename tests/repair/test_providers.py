@@ -167,13 +167,29 @@ def test_a_reboot_that_may_have_been_asked_for_is_given_time_to_show():
 
 @pytest.mark.parametrize("step", ["Reboot", "Recycle"])
 @pytest.mark.parametrize("after", ["claim", "intent"])
-def test_an_intent_left_by_a_dead_operator_does_not_harm_a_node_that_recovered(step, after):
+@pytest.mark.parametrize("record", ["kept", "removed"])
+def test_an_intent_left_by_a_dead_operator_does_not_harm_a_node_that_recovered(step, after, record):
     world, node = killed_after(after, step)
     node.recovers()
+    if record == "removed":
+        node.annotate(REPAIR, None)
     world.skip(1)
     world.run(GRACE)
     world.visit(HOUR, times=1)
     assert world.done() == ["Cordon", "Uncordon"]
+
+
+def test_a_recycle_that_a_dead_operator_has_made_keeps_its_cordon_though_its_record_is_removed():
+    world = Repairs(steps=["Recycle"])
+    node = world.add(fault="lost")
+    node.takes = 3 * DEADLINE
+    world.on_effect.append(lambda effect: effect.what == "Recycle" and world.operator.stop())
+    world.run_until(lambda: "Recycle" in world.done())
+    node.recovers()
+    node.annotate(REPAIR, None)
+    world.skip(1)
+    world.run(2 * DEADLINE)
+    assert (node.terminating, world.done()) == (True, ["Cordon", "Recycle"])
 
 
 @pytest.mark.parametrize("then", ["refused", "died again"])

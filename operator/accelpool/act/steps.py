@@ -76,7 +76,7 @@ class _StepRequest(RemovalRequest):
     async def store_intent(self) -> bool:
         verdict, take = self.snapshot.verdict, self.take
         if take.entry:
-            entry = take.entry.but(attempt=self.attempt.at, call=take.entry.call and self.attempt.started())
+            entry = take.entry.but(attempt=self.attempt.at, call=take.entry.call and self.attempt.for_ledger())
             if not await self._steps.ledgers.claim(verdict.pool, self.snapshot.roster, entry):
                 return False
         before = read_record(verdict.node)

@@ -133,6 +133,11 @@ class Attempt(Model):
         call = Call.ACCEPTED if self.step.disruptive else None
         return self.but(result=Result.STARTED, call=call, failures=None, refusals=None, failure=None, error=None)
 
+    def for_ledger(self) -> Self:
+        """Without its errors. A call that may never have been made stays so, or nothing would ever end it."""
+        started = self.started()
+        return started if self.call is Call.ACCEPTED else started.but(result=Result.INTENDED, call=Call.UNKNOWN)
+
 
 def job_name(step: Step, node_uid: str, attempt: float) -> str:
     return names.step_job_prefix(step) + fingerprint([node_uid, attempt])

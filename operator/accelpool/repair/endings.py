@@ -137,6 +137,6 @@ def why_overdue(call: Attempt, repair: NodeRepair) -> str:
         )
     unseen = "the node is still here" if call.step.replaces_machine else "the node has not booted since"
     return (
-        f"{call.provider} was asked to {call.step.lower()} it at {clock(call.at)}, but {unseen}. It keeps its cordon "
-        "and its slot until it has booted or gone, or you uncordon it"
+        f"{call.provider} had until {clock(call.deadline)} to {call.step.lower()} it, but {unseen}. It keeps its "
+        "cordon and its slot until it has booted or gone, or you uncordon it"
     )

@@ -84,7 +84,7 @@ def entry_for(node: Node, record: RepairRecord, attempt: Attempt, now: float, *,
         claimed=now,
         deadline=attempt.deadline,
         for_test=for_test or None,
-        call=attempt.started(),  # With the record gone, nothing could show that the call was not made.
+        call=attempt.for_ledger(),
         batch=record.request.batch if record.request and is_in_batch else None,
     )
 
@@ -142,7 +142,8 @@ def restored_record(node: Node, cluster: Cluster, now: float) -> RepairRecord | 
         if entry.uid == node.uid and entry.call and entry.call.can_land(node, now):
             cordon = Cordon(at=entry.began, ours=not node.cordoned_by_other)
             record = RepairRecord(uid=node.uid, began=entry.began, cordon=cordon, by_request=entry.call.requested)
-            return record.with_attempt(entry.call).entering(Phase.AWAITING, now)
+            phase = Phase.AWAITING if entry.call.result is Result.STARTED else Phase.CALLING
+            return record.with_attempt(entry.call).entering(phase, now)
     return None
 
 
@@ -172,8 +173,8 @@ def _was_made(attempt: Attempt) -> bool:
 def _by_record(entry: Entry, node: Node, record: RepairRecord, now: float) -> Entry | None:
     latest = record.attempt(entry.step)
     if latest and latest.can_land(node, now):
-        is_copied = entry.call and entry.call.is_queued == latest.is_queued
-        return entry if is_copied else entry.but(call=latest.started())
+        is_copied = entry.call and (entry.call.call, entry.call.is_queued) == (latest.call, latest.is_queued)
+        return entry if is_copied else entry.but(call=latest.for_ledger())
     attempt = latest if latest and latest.at == entry.attempt else None
     if now < entry.claimed + _CLAIM_SECONDS and (not attempt or attempt.tried < entry.claimed):
         return entry  # The node's record is about to follow.

@@ -353,6 +353,24 @@ def test_an_old_plugins_count_is_not_taken_for_the_new_ones_because_the_operator
     assert ("Cordon" in world.done(), machine.reason) == (False, "ExpectedCountUnknown")
 
 
+@pytest.mark.parametrize(("before", "after"), [(None, 4), (4, None), (4, 3)])
+def test_a_change_of_time_slicing_does_not_make_lost_gpus_the_usual_count(before, after):
+    def slice_by(replicas):
+        world.pool.edit(plugin={"nvidia": {"timeSlicing": replicas and {"replicas": replicas}}})
+
+    world = Shipped(0)
+    slice_by(before)
+    sound, *short = (world.add(age=0, **RACK) for _ in range(4))
+    world.run(15 * MINUTE)
+    for machine in short:
+        machine.breaks("lost")
+    world.run(5 * MINUTE)
+    slice_by(after)
+    world.run(20 * MINUTE)
+    assert sound.advertised == (8 * (after or 1),) * 2 and not sound.cordoned_by
+    assert {(machine.advertised[0], machine.reason) for machine in short} == {(7 * (after or 1), "DevicesMissing")}
+
+
 def test_a_gpu_that_is_lost_just_after_the_pool_is_made_is_not_taken_for_a_change_of_sharing():
     world = Repairs(0, steps=["Cordon"])
     world.api.create(workloads.dra_driver("theirs"))

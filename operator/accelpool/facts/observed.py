@@ -111,6 +111,10 @@ class Peak(Model):
     peers: PeersCount | None = None
     may_be_leftover: bool | None = None
     """Whether the count is the same as under the sharing before, and has yet to be seen again a grace later."""
+    replicas: int | None = None
+    """How many times our plugin offers each device, if it offers them all, and whole."""
+    devices: int | None = None
+    """How many devices it had before that number was last changed."""
     had_some: bool | None = None
     """Whether it had some before their plugin was uninstalled. Then it was not launched without."""
 

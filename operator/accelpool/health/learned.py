@@ -129,18 +129,37 @@ def _count_is_an_old_plugins(context: NodeContext, kept: Peak | None) -> bool:
     return kept is not None and has_only_a_slice and kept.sharing != _sharing(context)
 
 
+def _replicas(context: NodeContext) -> int | None:
+    ours = context.supply.ours
+    if not ours or len(context.supply.serving) > 1 or ours.container.only_devices:
+        return None
+    return context.vendor.replicas_of_whole_devices(ours.pod.sharing)
+
+
+def _devices_so_far(context: NodeContext, kept: Peak) -> int | None:
+    is_settled = not (_is_unsettled(context, kept) or kept.may_be_leftover)
+    return kept.capacity // kept.replicas if kept.replicas and is_settled else kept.devices
+
+
+def _with_every_device(context: NodeContext, peak: Peak) -> Peak:
+    """If no number of replicas gives its count from the devices that it had, it has lost some of them."""
+    if peak.devices and peak.replicas and context.count.capacity % peak.devices:
+        return peak.but(capacity=max(peak.capacity, peak.devices * peak.replicas))
+    return peak
+
+
 def _with_new_sharing(context: NodeContext, kept: Peak | None) -> Peak:
     """The first peak, or the first since the sharing has changed. Such a change mends no lost device."""
     capacity, sharing, settings = context.count.capacity, _sharing(context), _sharing(context, with_template=False)
+    peak = Peak(sharing=sharing, settings=settings, since=context.now, capacity=capacity, replicas=_replicas(context))
     if not kept:
         # A count from a plugin that has long been running is dated back, so that it is settled at once.
-        since = context.now if _has_just_started(context) else context.now - context.grace
-        return Peak(sharing=sharing, settings=settings, since=since, capacity=capacity)
+        return peak if _has_just_started(context) else peak.but(since=context.now - context.grace)
     if kept.settings == settings and _still_lacks_a_device(context, kept):
         return kept.but(sharing=sharing)
     if _is_no_cure(context, kept):
         return kept
-    peak = Peak(sharing=sharing, settings=settings, since=context.now, capacity=capacity)
+    peak = peak.but(devices=_devices_so_far(context, kept) if peak.replicas else None)
     if kept.capacity != capacity:
         return peak
     return peak.but(agreed=kept.agreed) if kept.settings == settings else peak.but(may_be_leftover=True)
@@ -178,8 +197,8 @@ def own_peak(context: NodeContext, memory: Memory) -> Peak | None:
     if not node.ready or count.finding not in _WHOLE or _count_is_an_old_plugins(context, kept):
         return kept
     if kept and kept.sharing == _sharing(context):
-        return _with_same_sharing(context, kept)
-    return _with_new_sharing(context, kept)
+        return _with_every_device(context, _with_same_sharing(context, kept))
+    return _with_every_device(context, _with_new_sharing(context, kept))
 
 
 def most_seen(context: NodeContext, kept: Memory) -> int:

@@ -365,6 +365,10 @@ class Vendor(ABC):
         """How many times each device is advertised, as far as is known. `sharing` is as for `count`."""
         return 1
 
+    def replicas_of_whole_devices(self, sharing: str) -> int | None:
+        """The same for our plugin, if this sharing makes it count no partitions."""
+        return None
+
     def gives_one_share(self, node: Node) -> bool:
         """Whether its labels show that a container may ask for only one share of a device."""
         return False

@@ -200,6 +200,10 @@ class Nvidia(Vendor):
     def replicas(self, node: Node, sharing: str) -> int:
         return counting.replicas_of(node, counting.given(sharing)) or 1
 
+    def replicas_of_whole_devices(self, sharing: str) -> int | None:
+        told = counting.given(sharing)
+        return told.replicas if told and told.strategy == "none" else None
+
     def gives_one_share(self, node: Node) -> bool:
         return bool(node.number(counting.GKE_CLIENTS)) or node.labels.get("nvidia.com/gpu.sharing-strategy") == "mps"
 

@@ -64,6 +64,26 @@ def test_jobs_that_a_proven_fault_killed_during_an_upgrade_make_no_lemon():
     assert is_open(node)
 
 
+@pytest.mark.parametrize("fault", [None, "double bit error"])
+def test_jobs_that_die_while_another_repairer_has_the_node_count_unless_a_proven_fault_killed_them(fault):
+    world, node, pods = two_teams()
+    node.label("dgxc.nvidia.com/nvsentinel-state", "draining")
+    world.run(2 * MINUTE)
+    if fault:
+        node.breaks(fault)
+    for pod in pods:
+        node.ends(pod, ECC_ERROR)
+    world.run(MINUTE)
+    for pod in pods:
+        node.finish(pod)
+    world.run(4 * MINUTE)
+    node.recovers()  # It resets the GPU, with no boot.
+    world.run(3 * MINUTE)
+    node.label("dgxc.nvidia.com/nvsentinel-state", None)
+    world.run(15 * MINUTE)
+    assert (node.reason, is_open(node)) == (("AllAdvertised", True) if fault else ("WorkloadsFailing", False))
+
+
 def test_an_idle_week_on_hold_clears_no_lemon():
     world, node, pods = two_teams()
     hold = world.ask(node, "Hold")

@@ -137,7 +137,7 @@ def with_new(node: Node, pool: Pool, kept: Memory, cluster: Cluster, now: float)
 def _has_proven_fault(context: NodeContext, kept: Memory) -> bool:
     """Jobs that die on a node which someone has put back in service stay charged to it, and can close it again."""
     said = context.node.condition
-    if said and said.reason is Reason.RECONFIGURING:  # Its condition then tells of no fault.
+    if said and said.reason and said.reason.in_other_hands:  # Its condition then tells of no fault.
         return _has_proven_damage(context, kept)
     if not said or said.status != "False" or is_overridden(context.node):
         return False

@@ -60,9 +60,7 @@ def needs_inspection(verdict: Verdict, cluster: Cluster, now: float) -> bool:
         return True  # If it is a pod, ours can follow as soon as that is gone.
     if verdict.count.short and node.name in cluster.inspections:
         return True  # It may be only this inspection that knows of the plugin which keeps ours away.
-    may_run_jobs = verdict.reason is Reason.RECONFIGURING or (
-        verdict.reason.sound and verdict.state is not State.IGNORED
-    )
+    may_run_jobs = node.ready and verdict.state is not State.IGNORED
     return may_run_jobs and _has_suspect_pods(verdict, cluster, now)
 
 

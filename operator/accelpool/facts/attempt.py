@@ -99,7 +99,7 @@ class Attempt(Model):
         return node.boot_id != self.subject or (not node.boot_id and node.ready and node.started >= self.at)
 
     def can_land(self, node: Node, now: float) -> bool:
-        """Whether the provider may yet reboot or terminate the machine. This is the only answer to that question.
+        """Whether the provider may yet reboot or terminate the machine. No other code in a plan decides that.
 
         An accepted call stands until the machine has booted or gone. Past its deadline it ends sooner in two cases: a
         person has uncordoned the node, or the provider has given up and the machine is still running.

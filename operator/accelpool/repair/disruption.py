@@ -46,7 +46,9 @@ class Disruption:
         if not repair.obstacle and not self._is_stuck:
             repair.guards.take(self._slot)
         decision = backing_off(repair, self.step) or self._drain() or self._call()
-        decision = replace(decision, has_slot=not self._is_stuck and not (repair.obstacle and drain.is_overdue(repair)))
+        decision = replace(
+            decision, has_slot=not self._is_stuck and not (repair.obstacle and drain.has_timed_out(repair))
+        )
         return as_retry(repair, self.step, decision) if decision.action else decision
 
     @cached_property
@@ -86,7 +88,7 @@ class Disruption:
         """Whether pods have been terminating for too long. The drain may have begun days after the cordon."""
         begun = self.repair.record.draining
         has_time = self.repair.policy.windows and begun and self.repair.now < begun.until
-        return bool(self._left_to_do.leaving) and drain.is_overdue(self.repair) and not has_time
+        return bool(self._left_to_do.leaving) and drain.has_timed_out(self.repair) and not has_time
 
     @property
     def _summary(self) -> str:
@@ -118,7 +120,7 @@ class Disruption:
 
     def _waiting_for(self, reasons: list[str]) -> Decision:
         repair = self.repair
-        if drain.is_overdue(repair):
+        if drain.has_timed_out(repair):
             return blocked(self.first, (Guard.DRAIN_BLOCKED, listed(reasons, 20)))
         at = jobs_may_go_at(repair.verdict, repair.cluster)
         deadline = f". Its jobs are evicted at {clock(at)}" if at and repair.now < at else ""
@@ -175,7 +177,7 @@ class Disruption:
         return new_attempt(self.repair, self.step, self.repair.node.boot_id, self.provider).but(
             then_recycle=self.then_recycle or None,
             in_place=traits.in_place or None,
-            is_queued=traits.deferred or None,
+            is_queued=traits.queues_a_job or None,
             marks=traits.marks(choice) or None,
             label=traits.label(choice),
         )

@@ -33,7 +33,7 @@ def survey(repair: NodeRepair, step: Step, pods: list[Pod]) -> Drain:
     return drain
 
 
-def is_overdue(repair: NodeRepair) -> bool:
+def has_timed_out(repair: NodeRepair) -> bool:
     """Whether drain.timeout has passed since the cordon, or since the node's jobs could first be evicted."""
     cordon = repair.record.cordon
     began = cordon and max(cordon.at, jobs_may_go_at(repair.verdict, repair.cluster) or 0)

@@ -15,7 +15,7 @@ from accelpool.health.verdict import Verdict
 from accelpool.repair import endings, people, requests
 from accelpool.repair.context import NodeRepair, RepairContext
 from accelpool.repair.decision import Decision, Write, tried_again
-from accelpool.repair.drain import is_overdue
+from accelpool.repair.drain import has_timed_out
 from accelpool.repair.guards import Guards
 from accelpool.repair.ledger import restored_record
 from accelpool.repair.phases import PHASES
@@ -25,7 +25,7 @@ from accelpool.safety.workload import why_known_busy
 def _behind_obstacle(repair: NodeRepair, decision: Decision) -> Decision:
     if not (obstacle := repair.obstacle) or not decision.action:
         return decision
-    if obstacle.guard is Guard.DRAIN_BLOCKED and not is_overdue(repair):
+    if obstacle.guard is Guard.DRAIN_BLOCKED and not has_timed_out(repair):
         return replace(decision, note=f"{decision.step} waits: {obstacle.message}", doing="", held_back=True)
     return tried_again(decision, decision.step, (obstacle.guard, obstacle.message))
 

@@ -17,8 +17,8 @@ class ProviderTraits:
     """Whether a call may be made again at once, because the provider can tell that it was already asked."""
     in_place: bool = False
     """Whether a machine that it replaces may come back as the same Node."""
-    deferred: bool = False
-    """Whether its call only queues work that runs later, on whatever the node has become, unless it is cancelled."""
+    queues_a_job: bool = False
+    """Whether its call only makes a Job, which can be cancelled and which Kubernetes ends at the step's deadline."""
     automatic: bool = True
     """Whether Auto may choose it."""
     suggestion: Callable[[Node, Step], str] | None = None

@@ -56,7 +56,10 @@ class MetricRule:
     comes_in_bursts: bool = False
     """Whether it goes by itself with nothing mended, so that each burst counts against the machine."""
     shows: str = ""
-    """The kind of fault, for telling a user what a cluster without this figure would not show."""
+    """The kind of fault, for telling a user what a cluster without this figure would not show.
+
+    One rule that gets no figure has the whole kind named. So leave this empty if only some models give the figure.
+    """
     only_with: tuple[str, str] | None = None
     """A label, and the ending that its value must have."""
     only_where: tuple[str, int] | None = None

@@ -48,7 +48,7 @@ class Job(Provider):
         lambda _, choice, _cluster: choice.cron_job is not None,
         repeatable=True,
         in_place=True,
-        deferred=True,
+        queues_a_job=True,
         suggestion=lambda _node, _step: "Job, with a cronJob of your own",
     )
     _template: Body

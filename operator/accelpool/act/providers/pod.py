@@ -70,7 +70,7 @@ class Pod(Job):
         (Step.REBOOT,),
         lambda node, _choice, _cluster: _has_systemd(node),
         repeatable=True,
-        deferred=True,
+        queues_a_job=True,
         automatic=False,
     )
 

@@ -165,8 +165,9 @@ def next_run(context: NodeContext) -> float:
         return 0
     if last.failing_since is None:
         return last.at + _PAUSES[last.outcome] * health.grace
-    # The pauses grow only once the cordon is due, so that it rests on a fresh result.
-    lasted = last.at - max(last.failing_since + health.grace, context.node.started + health.startup_grace)
+    # The pauses grow only once a step is due, so that it rests on a fresh result. A new plugin gets a grace too.
+    began = max([last.failing_since, *(plugin.running_since or context.now for plugin in context.supply.serving)])
+    lasted = last.at - max(began + health.grace, context.node.started + health.startup_grace)
     return last.at + min(max(lasted, _AFTER_FAILURE * health.grace), _LONGEST_PAUSE * health.grace)
 
 

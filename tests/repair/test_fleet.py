@@ -386,6 +386,16 @@ def test_a_gpu_that_is_lost_just_after_the_pool_is_made_is_not_taken_for_a_chang
     assert (world.done(), machine.reason) == (["Cordon"], "DevicesMissing")
 
 
+def test_an_old_network_pod_that_offers_all_but_one_interface_keeps_no_node_from_its_reboot():
+    world, _ = efa(steps=["Cordon", "Reboot"])
+    odd = world.add(age=0, interfaces=32, fault="lost interface", cured_by="reboot")
+    world.run(SOON)
+    world.api.apply(workloads.efa_plugin("v2"))
+    world.api.patch("DaemonSet", "efa", {"spec": {"updateStrategy": {"type": "OnDelete"}}}, "kube-system")
+    world.run(15 * MINUTE)
+    assert world.done(odd) == ["Cordon", "Reboot", "Uncordon"]
+
+
 @pytest.mark.parametrize("has_just_joined", [False, True])
 def test_a_network_plugin_whose_rollout_has_stalled_keeps_no_node_from_its_reboot(has_just_joined):
     world, (odd, *_) = efa(steps=["Cordon", "Reboot"])

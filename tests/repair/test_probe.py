@@ -120,6 +120,22 @@ def test_the_probe_decides_whether_a_reboot_has_helped(cured_by, then):
     assert [what for what in world.done() if what != "Evict"] == ["Cordon", "Reboot", *then]
 
 
+def test_a_failure_in_a_new_plugins_first_seconds_is_tried_again_before_any_step():
+    world = Probed(steps=["Cordon"])
+    for pod in world.fail("rejects pods"):
+        world.run(SOON)
+        world.node.finish(pod)
+    world.run(20 * MINUTE)
+    before = len(world.probes)
+    world.node.finish(world.node.plugin_pods[0])
+    world.run_until(lambda: len(world.probes) > before)
+    world.run(2)
+    world.node.recovers()
+    world.pool.edit(remediation={"steps": ["Cordon", "Recycle"]})
+    world.run(5 * MINUTE)
+    assert world.done() == ["Cordon", "Uncordon"]
+
+
 def test_a_probe_that_cannot_run_after_the_reboot_costs_no_machine():
     world = Probed(drain={"policy": "Evict"})
     world.fail(cured_by=None)

@@ -82,6 +82,17 @@ def test_a_node_that_the_taint_keeps_closed_after_an_uncordon_needs_a_person():
     assert f"--step STEP, or accelpool accept {machine.name} --reason TEXT" in machine.message
 
 
+@pytest.mark.parametrize(("steps", "who"), [(["Cordon"], "platform team"), (["Cordon", "Reboot"], "accelpool")])
+def test_damage_that_the_pool_cannot_cure_needs_a_person_from_the_start(steps, who):
+    world = Repairs(steps=steps)
+    machine = world.machines[0]
+    machine.kubelet.xid_code = 48
+    machine.breaks("xid", "reboot")
+    world.run(GRACE / 2)
+    [found] = out(world).values()
+    assert (found["whoMustAct"], "is taken before" in machine.message) == (who, who == "accelpool")
+
+
 def test_a_hold_says_that_a_job_still_runs_and_that_it_is_overdue():
     world = Repairs(steps=["Cordon"])
     machine = world.machines[0]

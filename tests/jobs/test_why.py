@@ -74,6 +74,11 @@ def replica(pod, template):
         ([pending(), p5(gpus=7), plugin()], "platform", "but for a fault: DevicesMissing"),
         ([pending(), p5(cordoned=True)], "platform", "the nodes that suit it are closed: "),
         ([pending(), p5(cordoned=True), placed("other", gpus=1)], "platform", "default/other. It is closed too"),
+        (
+            [pending(), p5(), placed("other", gpus=1), p5("b", cordoned=True), placed("more", "b", gpus=1)],
+            "owner",
+            "leaves out what is closed to new jobs: b",
+        ),
         ([pending(), p5(taints=["team=ml"])], "owner", "does not tolerate team=ml:NoSchedule"),
         (
             [pending(nodeSelector={"gpu": "h200"}), p5(labels={"gpu": "h100"})],

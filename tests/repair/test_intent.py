@@ -196,6 +196,16 @@ def test_a_paused_pool_starts_no_repair_and_no_request_until_it_is_resumed():
     assert world.done().count("Reboot") == 2
 
 
+def test_a_paused_pool_still_reopens_a_node_that_recovers():
+    world, node = settled(steps=["Cordon"])
+    node.breaks("lost")
+    world.run(5 * MINUTE)
+    world.pool.pause("a change freeze")
+    node.recovers()
+    world.run(5 * MINUTE)
+    assert world.done() == ["Cordon", "Uncordon"]
+
+
 def test_a_paused_pool_replaces_no_plugin_and_still_serves_new_nodes():
     fleet = Fleet(2)
     fleet.pool.pause("a change freeze")

@@ -81,6 +81,12 @@ def _device_table(
     return table + unnamed + [_NOT_KNOWN] * (not devices or not all(each.serial for each in devices))
 
 
+def _xids(evidence: Sequence[str], repairs: Sequence[Repair]) -> list[str]:
+    """Each with the day on which its first record began, so that an old one is not taken for the present fault."""
+    days = {printable(line): rfc3339(each.began)[:10] for each in reversed(repairs) for line in each.status.evidence}
+    return [f"{days.get(line, 'Now'):10}  {line}" for line in evidence if re.search(r"\bS?Xid", line, re.IGNORECASE)]
+
+
 def tells_of_a_fault(repair: Repair) -> bool:
     """A fault that comes during a hold gets no repair of its own, so the hold has its evidence."""
     return not repair.step or (repair.step == HOLD and not all(map(is_blameless, repair.status.evidence)))
@@ -114,7 +120,7 @@ def case(node: str, repairs: Sequence[Repair], present: RepairStatus | None, now
         printable(f"Case for node {node}{'' if present else ', which is gone'}, made at {rfc3339(now)}"),
         *_section("Machine", _machine(machine)),
         *_section("Accelerators", _device_table(_devices(statuses, evidence), repairs, statuses)),
-        *_section("Xids", [line for line in evidence if re.search(r"\bS?Xid", line, re.IGNORECASE)]),
+        *_section("Xids", _xids(evidence, repairs)),
         *_section("Exporter's figures that were not ordinary", list(figures)),
         *_section("Tests", sorted(filter(is_of_a_test, evidence))),
         *(_section("Seen now", list(map(printable, present.evidence)) or ["No fault."]) if present else ()),

@@ -42,6 +42,7 @@ class Obstacle:
     resource: str = ""
     free: int = 0
     holders: tuple[Pod, ...] = ()
+    is_closed_too: bool = False
 
 
 def _fault(verdict: Verdict) -> Obstacle:
@@ -131,7 +132,6 @@ def obstacle(pod: Pod, scheduling: Scheduling, node: Node, job: Job) -> Obstacle
     found = _wrong_node(pod, scheduling, node, verdict) or _no_room(pod, node, verdict, job)
     closed = _closed(scheduling, node, verdict)
     if found and found.kind is Kind.HELD and closed:  # The end of its pods would not be enough.
-        return Obstacle(
-            Kind.HELD, f"{found.detail}. It is closed too{': ' * bool(closed.detail)}{closed.detail}", found.resource
-        )
+        detail = f"{found.detail}. It is closed too{': ' * bool(closed.detail)}{closed.detail}"
+        return Obstacle(Kind.HELD, detail, found.resource, is_closed_too=True)
     return found or closed or _no_claim(pod, node, verdict, job) or Obstacle(Kind.NONE)

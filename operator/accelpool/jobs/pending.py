@@ -59,7 +59,8 @@ def _fault(case: _Case) -> Conclusion:
 
 
 def _closed(case: _Case) -> Conclusion:
-    return f"the nodes that suit it are closed: {case.nodes}", Move.PLATFORM, "Finish the work on them, and open them"
+    fix = "accelpool status says what each waits for, and who must act"
+    return f"the nodes that suit it are closed: {case.nodes}", Move.PLATFORM, fix
 
 
 def _network(case: _Case) -> Conclusion:
@@ -86,11 +87,14 @@ def _held(case: _Case) -> Conclusion:
     if old:
         why = f"its own older pods hold the devices ({listed(old, 3)}), and the rolling update waits to remove them"
         return why, Move.OWNER, "Set the Deployment's strategy to Recreate, or its maxSurge to 0"
+    closed = sorted(name for name, each in case.found.items() if each.is_closed_too)
+    not_counted = f". That leaves out what is closed to new jobs: {listed(closed, 3)}" if closed else ""
     if sum(free) >= pod.requests[resource]:
         why = f"it asks for {case.wanted} on one node. {sum(free)} are free, but at most {max(free)} on any one"
-        return why, Move.PLATFORM, "Pack the small pods onto fewer nodes. Meanwhile, the job could use smaller pods"
+        fix = "Pack the small pods onto fewer nodes. Meanwhile, the job could use smaller pods"
+        return why + not_counted, Move.PLATFORM, fix
     users = listed([each.key for each in holders], 3)
-    why = f"it asks for {case.wanted}, and {sum(free)} are free. The rest are held by {users}"
+    why = f"it asks for {case.wanted}, and {sum(free)} are free. The rest are held by {users}{not_counted}"
     is_own = all(each.namespace == pod.namespace for each in holders)
     if is_own:
         return why, Move.OWNER, "Wait for one of those to end, or stop one"

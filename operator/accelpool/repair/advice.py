@@ -1,6 +1,7 @@
 """What to tell a person to do about a node. It is never a step that is queued, has failed, or would end a job."""
 
 import re
+from shlex import quote
 
 from accelpool.api.phases import Phase
 from accelpool.api.reasons import State, Step
@@ -13,6 +14,7 @@ from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
 from accelpool.safety.rules import hands_off
 from accelpool.safety.workload import why_known_busy
+from accelpool.vendors import vendor_of
 
 _WHEN_IDLE = "Once the node is idle, "
 _BEGINS_WITH_A_STEP = re.compile(r"(?:^|(?<=\. ))(?:Reboot|Restart|Replace|Evict)\b")
@@ -25,6 +27,16 @@ def _sparing_jobs(fix: str, verdict: Verdict, cluster: Cluster) -> str:
     if _BEGINS_WITH_A_STEP.search(fix):
         return _BEGINS_WITH_A_STEP.sub(lambda verb: _WHEN_IDLE + verb[0].lower(), fix, count=1)
     return sentences(fix, "Let its jobs end before any such step") if _NAMES_A_STEP.search(fix) else fix
+
+
+def unhold_command(verdict: Verdict) -> str:
+    can_be_tested = vendor_of(verdict.pool).has_own_checks and not verdict.count.short
+    return f"accelpool unhold {quote(verdict.node.name)}{' --test' if can_be_tested else ''}"
+
+
+def is_beyond_the_pool(verdict: Verdict, roster: Roster) -> bool:
+    """Whether it is damaged, and its pool allows no step that could cure that. Waiting will change nothing."""
+    return verdict.fatal and not set(roster.remedies(verdict)) & set(verdict.pool.spec.remediation.steps)
 
 
 def own_disruptions(verdict: Verdict, roster: Roster) -> list[Step]:

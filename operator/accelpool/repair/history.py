@@ -127,7 +127,10 @@ class NodeHistory:
         if request.step != HOLD and (self.record.open_request or not self.record.phase.is_at_rest):
             return "It waits for the step or the request that came before it"
         if self.decision.quiet_until:
-            return f"It starts at {clock(self.decision.quiet_until)}, once the pool's edit or our own start has settled"
+            return (
+                f"It starts at {clock(self.decision.quiet_until)}. "
+                "Steps wait a little after the pool is edited, or the operator starts"
+            )
         return self.decision.note if self.decision.guard else "It is about to be taken up"
 
     def _of_served(self, status: RepairStatus, asked: Requested) -> RepairStatus:

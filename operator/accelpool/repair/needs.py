@@ -8,6 +8,7 @@ from accelpool.api.text import clock
 from accelpool.facts.attempt import Attempt, Result
 from accelpool.facts.repair import Repair
 from accelpool.repair import requests
+from accelpool.repair.advice import is_beyond_the_pool
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.cordon import cordon_while
 from accelpool.repair.decision import Decision, Write, blocked
@@ -121,6 +122,13 @@ def _has_had_its_restart(repair: NodeRepair) -> bool:
     return last is not None and last.result is Result.FAILED and last.tried >= repair.verdict.since
 
 
+def _during_grace(repair: NodeRepair) -> str:
+    if is_beyond_the_pool(repair.verdict, repair.guards.roster):
+        return "No step in spec.remediation.steps can cure this"
+    which = "other step" if repair.verdict.fatal and Step.CORDON in repair.policy.steps else "step"
+    return f"No {which} is taken before {clock(repair.grace_ends)}"
+
+
 def _for_fault(repair: NodeRepair) -> Decision:
     verdict, lost = repair.verdict, _lost_in_reboot(repair)
     if not lost and verdict.state is not State.DEGRADED:
@@ -131,8 +139,7 @@ def _for_fault(repair: NodeRepair) -> Decision:
         return Decision()
     remedies = ((Step.RECYCLE,) if lost.then_recycle else ()) if lost else lasting_remedies(repair)
     if remedies is None:
-        which = "other step" if verdict.fatal and Step.CORDON in repair.policy.steps else "step"
-        return _closed_if_fatal(repair, Decision(note=f"No {which} is taken before {clock(repair.grace_ends)}"))
+        return _closed_if_fatal(repair, Decision(note=_during_grace(repair)))
     if (pods := workloads(repair.node.name, repair.cluster)) is None:
         guard = Guard.INSPECTION_FAILED if repair.node.name in repair.cluster.inspections else None
         return _closed_if_fatal(repair, Decision(note="No step is taken until its pods have been read", guard=guard))

@@ -17,10 +17,9 @@ from accelpool.health.self_tests import must_pass_first
 from accelpool.health.service import closing_taints
 from accelpool.health.verdict import Verdict
 from accelpool.placement.membership import is_assumed
-from accelpool.repair.advice import advice, was_made_in_vain
+from accelpool.repair.advice import advice, is_beyond_the_pool, unhold_command, was_made_in_vain
 from accelpool.repair.decision import Decision
 from accelpool.safety.workload import why_known_busy
-from accelpool.vendors import vendor_of
 
 
 class Actor(Enum):
@@ -133,8 +132,7 @@ def _of_hold(outage: Outage) -> Move | None:
     due = f", which {'is overdue since' if is_overdue else 'is due at'} {rfc3339(hold.until)}" if hold.until else ""
     if busy := why_known_busy(outage.verdict.node, outage.cluster):
         return Move(Actor.HOLDER, f"For its jobs to end, as {busy}. Then for the end of its hold{due}")
-    test = " --test" if vendor_of(outage.verdict.pool).has_own_checks and not outage.verdict.count.short else ""
-    unhold = f"accelpool unhold {outage.name}{test}"
+    unhold = unhold_command(outage.verdict)
     if outage.verdict.state is State.DEGRADED:
         return Move(Actor.HOLDER, f"For its fault to be mended, and then for the end of its hold{due}: {unhold}")
     return Move(Actor.HOLDER, f"For the end of its hold{due}", unhold)
@@ -199,7 +197,8 @@ def _request(outage: Outage) -> str:
 def _of_no_step(outage: Outage) -> Move | None:
     verdict, decision = outage.verdict, outage.decision
     has_step = decision.doing or decision.action or decision.step not in (None, Step.CORDON)
-    if verdict.state in (State.DEGRADED, State.STALLED) and (decision.parks or not (has_step or decision.note)):
+    has_none_ahead = not has_step and (not decision.note or is_beyond_the_pool(verdict, outage.roster))
+    if verdict.state in (State.DEGRADED, State.STALLED) and (decision.parks or has_none_ahead):
         fix = advice(verdict, outage.roster, outage.cluster) or decision.note
         return Move(Actor.PLATFORM, sentences("For a person", fix), _request(outage))
     if verdict.node.flagged(names.DO_NOT_REPAIR):

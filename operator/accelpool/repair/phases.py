@@ -14,6 +14,7 @@ from accelpool.api.text import clock, rfc3339, sentences
 from accelpool.facts.attempt import TRIES, Attempt, Result
 from accelpool.facts.record import RepairRecord
 from accelpool.repair import endings, requests, strikes
+from accelpool.repair.advice import unhold_command
 from accelpool.repair.attempts import fault_of, provider_block
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.decision import Cancel, Decision, Take, Write, blocked, uncordoned
@@ -108,7 +109,7 @@ def _held(repair: NodeRepair) -> Decision:
         return _end(repair)
     decision, hold = next_move(repair), repair.record.hold
     overdue = f"It was due back at {rfc3339(hold.until)}" if hold and hold.until and repair.now > hold.until else ""
-    asked, way_out = repair.record.open_request, f"To end that, run accelpool unhold {repair.node.name}"
+    asked, way_out = repair.record.open_request, f"To end that, run {unhold_command(repair.verdict)}"
     note = sentences(f"On hold {hold}", overdue, f"A {asked.step} has been asked for" if asked else way_out)
     return decision if decision.action or decision.note else Decision(note=note.removesuffix("."))
 

@@ -98,6 +98,16 @@ def _has_a_bad_rival(truth: Truth) -> bool:
     return any(pod["spec"]["containers"][0]["image"].endswith(_BAD_PLUGINS) for pod in theirs)
 
 
+def _has_a_rival_that_is_alone_nowhere_else(case: Case) -> bool:
+    """Beside our plugin, a rival that registers nothing looks like one that works. So nothing shows which this is."""
+
+    def owners(truth: Truth) -> list[str]:
+        return [controller_of(pod).get("name", "") for pod in truth.machine.plugin_pods]
+
+    is_proven = any(owners(each) == ["rival"] and each.machine.works for each in case.others)
+    return owners(case.truth) == ["rival"] and not is_proven and any(len(owners(each)) > 1 for each in case.others)
+
+
 def _count_faults(case: Case) -> set[Fault]:
     """The faults that the machine has, if its count shows something wrong that nobody has accepted."""
     machine = case.machine
@@ -149,7 +159,8 @@ def _steps_due(case: Case) -> list[str]:
     alike = faults | look_the_same if faults & look_the_same else faults
     if case.machine.labels.get(UPGRADE_STATE) or any(each.has_had(*alike) for each in case.fleet if each is not truth):
         spent.add("Recycle")  # The next machine may well have the same fault.
-    if case.machine.spec.instance_type == UNLISTED:
+    may_be_the_plugins = faults <= _REGISTER_NOTHING and _has_a_rival_that_is_alone_nowhere_else(case)
+    if case.machine.spec.instance_type == UNLISTED or may_be_the_plugins:
         spent.add("Recycle")
     if truth.worked_at < case.machine.joined + 1 and not case.has_working_peer:
         spent.update(ON_THE_MACHINE)  # The machine image may be at fault.

@@ -121,7 +121,8 @@ def _count_faults(case: Case) -> set[Fault]:
     # Only peers say how many devices an unlisted type has. Of two plugins, nothing shows whose count the Node has.
     is_odd = case.is_the_odd_one and machine.hardware.devices % max(machine.hardware.visible, 1) > 0
     is_uncountable = (machine.spec.instance_type == UNLISTED and not is_odd) or len(machine.plugin_pods) > 1
-    return set() if machine.works or (offers_some and is_uncountable and Fault.XID not in faults) else faults
+    shows_an_xid = Fault.XID in faults and machine.kubelet.devices.units  # The stand-in for DRA withdraws nothing.
+    return set() if machine.works or (offers_some and is_uncountable and not shows_an_xid) else faults
 
 
 def _has_said_it_is_broken(case: Case) -> bool:

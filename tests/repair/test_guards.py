@@ -212,3 +212,17 @@ def test_a_whole_replacement_counts_as_a_success_while_another_repairer_has_it()
     world.add(age=0, labels={"dgxc.nvidia.com/nvsentinel-state": "draining"})
     world.visit(2 * HOUR, times=4)
     assert recycles(world) == 4
+
+
+def test_a_node_that_has_recovered_in_another_repairers_hands_keeps_no_broken_node_open():
+    world = Repairs(steps=["RestartPlugin", "Cordon"], maxUnhealthy=1)
+    theirs, broken = world.machines[:2]
+    for each in (theirs, broken):
+        each.breaks("lost")
+    world.run(5 * MINUTE)
+    theirs.label("dgxc.nvidia.com/nvsentinel-state", "remediating")
+    world.run(MINUTE)
+    assert world.guard(broken) == "TooManyUnhealthy"
+    theirs.recovers()
+    world.run(5 * MINUTE)
+    assert (theirs.cordoned_by, broken.cordoned_by) == (None, "accelpool")

@@ -67,7 +67,9 @@ class Guards:
             self._restarting.add(node.uid)
         if record.hold:
             return
-        is_out = record.under_repair and record.phase is not Phase.OVERRIDDEN
+        # Our repair cannot end while someone else has the node, however long ago its devices came back.
+        is_only_on_record = verdict.in_other_hands and not (record.cordon or verdict.count.short)
+        is_out = record.under_repair and record.phase is not Phase.OVERRIDDEN and not is_only_on_record
         is_spared = self.roster.is_spared(verdict) and not record.cordon
         if (verdict.state is State.DEGRADED or (is_out and not record.by_request)) and not is_spared:
             self._unhealthy.add(node.uid)

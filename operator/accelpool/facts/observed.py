@@ -227,6 +227,13 @@ class Acceptance(Intent):
     """Fingerprints of what detectors and the plugin had reported."""
 
 
+class HandBack(Model):
+    """Its plugin has crashed while a person had the node, and has not been tried since."""
+
+    at: Moment | None = None
+    """When they gave it back. None while they still have it."""
+
+
 class Memory(Model):
     faults: tuple[ReportedFault, ...] = ()
     measured: tuple[MeasuredFault, ...] | None = None
@@ -255,6 +262,7 @@ class Memory(Model):
     failures: tuple[JobFailure, ...] | None = None
     dark_since: Moment | None = None
     """Since when a node with damage has advertised nothing. Its condition's clock is then that of the damage."""
+    hand_back: HandBack | None = None
 
     @property
     def has_plugins_report(self) -> bool:

@@ -60,14 +60,18 @@ def _why_impossible(step: Step, repair: NodeRepair) -> str:
     return attempt.refusal if attempt and attempt.refused_for_good else ""
 
 
-def _is_spent(attempt: Attempt, repair: NodeRepair) -> bool:
-    return attempt.is_spent if attempt.step.disruptive else restarts.are_spent(repair)
+def _is_spent(attempt: Attempt, repair: NodeRepair, allowed: list[Step]) -> bool:
+    """A reboot that cured what no new machine would, such as a driver mismatch, is no reason to replace this one."""
+    if not attempt.step.disruptive:
+        return restarts.are_spent(repair)
+    cured_another_kind = attempt.step is Step.REBOOT and attempt.result is Result.CURED and not attempt.then_recycle
+    return attempt.is_spent and not (cured_another_kind and Step.RECYCLE in allowed)
 
 
 def _unspent(repair: NodeRepair, allowed: list[Step]) -> list[Step]:
     """A relapse repeats no reboot, and no repair goes back behind a step of the pool's own that has failed in it."""
     record = repair.record
-    spent = [attempt for attempt in record.attempts if _is_spent(attempt, repair)]
+    spent = [attempt for attempt in record.attempts if _is_spent(attempt, repair, allowed)]
     present = (each for each in spent if record.began is not None and each.deadline >= record.began)
     failed = [CURES.index(each.step) for each in present if each.result is Result.FAILED and not each.requested]
     beyond = CURES[max(failed, default=-1) + 1 :]

@@ -386,6 +386,17 @@ def test_a_gpu_that_is_lost_just_after_the_pool_is_made_is_not_taken_for_a_chang
     assert (world.done(), machine.reason) == (["Cordon"], "DevicesMissing")
 
 
+def test_a_node_whose_efa_went_dark_before_it_was_first_seen_does_not_pass_for_a_plain_one():
+    world, _ = efa(steps=["Cordon"])
+    plain, _ = world.add(), world.add()
+    world.operator.stop(for_seconds=2 * MINUTE)
+    dark = world.add(interfaces=32)
+    world.run(SOON)
+    dark.breaks("dark network")
+    world.run(10 * MINUTE)
+    assert (dark.reason, dark.cordoned_by, plain.reason) == ("ResourceMissing", "accelpool", "AllAdvertised")
+
+
 def test_an_old_network_pod_that_offers_all_but_one_interface_keeps_no_node_from_its_reboot():
     world, _ = efa(steps=["Cordon", "Reboot"])
     odd = world.add(age=0, interfaces=32, fault="lost interface", cured_by="reboot")

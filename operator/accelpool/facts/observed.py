@@ -116,7 +116,7 @@ class Peak(Model):
     devices: int | None = None
     """How many devices it had before that number was last changed."""
     had_some: bool | None = None
-    """Whether it had some before their plugin was uninstalled. Then it was not launched without."""
+    """Whether it had some before an uninstall, or before we first saw it. Then it was not launched without."""
 
     @property
     def expected(self) -> int:

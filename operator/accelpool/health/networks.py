@@ -62,6 +62,8 @@ def _peak(network: Network, context: NodeContext, kept: Peak | None) -> Peak | N
         return Peak(since=kept.since, capacity=0, had_some=True) if kept and had_some else None
     # The kubelet keeps a resource's capacity for five minutes after its plugin has dropped it.
     peak = kept or Peak(since=int(context.now if usable else node.created), capacity=has)
+    if not (kept or has) and network.kind is EFA and network.resource in node.capacity:
+        peak = peak.but(had_some=True)  # EFA's plugin registers only where it finds an interface.
     if peak.had_some and not (peak.capacity or usable):
         peak = peak.but(capacity=has)  # The plugin was installed again within those five minutes.
     has_grown = has > peak.capacity and usable

@@ -55,12 +55,13 @@ def _was_taken_back(case: Case) -> bool:
     """A person who uncordons a node ends the repair of the fault that it has then.
 
     On a machine that has offered nothing since, a later fault cannot show. Nor does one that only an exporter shows
-    count as a later fault, in a pool that takes exporters' figures for mere warnings. Bad memory shows in no count,
-    and has rules of its own. Nor does a missing runtime handler show, while the plugin's old container runs on.
-    The stand-in for a DRA driver takes no notice of an Xid.
+    count as a later fault, in a pool that takes exporters' figures for mere warnings. Bad memory and a kubelet that
+    rejects pods show in no count, and have rules of their own. Nor does a missing runtime handler show, while the
+    plugin's old container runs on. The stand-in for a DRA driver takes no notice of an Xid.
     """
     truth = case.truth
-    unseen = {Fault.BAD_MEMORY, *(MEASURED_FAULTS if case.health.get("reportedFaults") == "Warn" else ())}
+    unseen = {Fault.BAD_MEMORY, Fault.NO_ALLOCATION}
+    unseen |= set(MEASURED_FAULTS) if case.health.get("reportedFaults") == "Warn" else set()
     kubelet = case.machine.kubelet
     unseen |= {Fault.NO_RUNTIME_HANDLER} if kubelet.devices.units else {Fault.XID} if kubelet.published else set()
     seen = (at for fault, at in truth.last_got.items() if fault not in unseen)

@@ -134,7 +134,11 @@ class Attempt(Model):
         return self.but(result=Result.STARTED, call=call, failures=None, refusals=None, failure=None, error=None)
 
     def for_ledger(self) -> Self:
-        """Without its errors. A call that may never have been made stays so, or nothing would ever end it."""
+        """The copy that the ledger keeps, without the provider's errors.
+
+        An unanswered call is copied as unanswered, so that it lapses at its deadline. Copied as accepted, a call that
+        was never made would keep its node cordoned for ever.
+        """
         started = self.started()
         return started if self.call is Call.ACCEPTED else started.but(result=Result.INTENDED, call=Call.UNKNOWN)
 

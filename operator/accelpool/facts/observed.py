@@ -116,7 +116,11 @@ class Peak(Model):
     devices: int | None = None
     """How many devices it had before that number was last changed."""
     had_some: bool | None = None
-    """Whether it had some before an uninstall, or before we first saw it. Then it was not launched without."""
+    """Whether the node once had this network resource, though its count is not known.
+
+    That is so after the plugin was uninstalled, or if the resource was at 0 when we first saw the node. Such a node is
+    not taken for one that was launched without the network.
+    """
 
     @property
     def expected(self) -> int:

@@ -142,7 +142,10 @@ def _devices_so_far(context: NodeContext, kept: Peak) -> int | None:
 
 
 def _with_every_device(context: NodeContext, peak: Peak) -> Peak:
-    """If no number of replicas gives its count from the devices that it had, it has lost some of them."""
+    """Keeps a lost device in the peak when the replicas change.
+
+    Say that a node had 8 GPUs, and now offers 28 at 4 replicas. No sharing of 8 gives 28, so its peak is 32.
+    """
     if peak.devices and peak.replicas and context.count.capacity % peak.devices:
         return peak.but(capacity=max(peak.capacity, peak.devices * peak.replicas))
     return peak

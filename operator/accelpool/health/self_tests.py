@@ -206,9 +206,15 @@ def is_requested(context: NodeContext, kept: Memory) -> bool:
     return asks or bool(kept.test_requested and (kept.test_owed or (kept.test and kept.test.outcome == "Failed")))
 
 
+def _is_outdated(failure: TestResult, context: NodeContext) -> bool:
+    """Whether the node has booted since, or the pool's test has changed and no second try of the old one is running."""
+    revisions = {revision(context.pool), *(pod.self_test for pod in _running(context, failure))}
+    return failure.boot_id != context.node.boot_id or failure.revision not in revisions
+
+
 def recall(context: NodeContext, kept: Memory) -> tuple[TestResult | None, Occasion | None]:
-    node, pool = context.node, context.pool
-    is_wanted = pool.spec.health.self_test.when or is_requested(context, kept)
+    node = context.node
+    is_wanted = context.pool.spec.health.self_test.when or is_requested(context, kept)
     if not is_wanted or not (context.cluster.watched or node.condition):
         return None, None
     result = _result(context, kept.test)
@@ -221,8 +227,7 @@ def recall(context: NodeContext, kept: Memory) -> tuple[TestResult | None, Occas
         # A failure is tried once more before it counts.
         is_first_failure = result.outcome == "Failed" and not result.confirmed
         return result, (kept.test_owed or Occasion.IDLE) if is_first_failure else None
-    tests = {revision(pool), *(pod.self_test for pod in _running(context, result))}
-    if result and result.outcome == "Failed" and (result.boot_id != node.boot_id or result.revision not in tests):
+    if result and result.outcome == "Failed" and _is_outdated(result, context):
         return None, Occasion.AFTER_REPAIR  # Whatever `when` says: only the test can show that it is cured.
     return result, None if has_failed(kept) else _occasion(context, result, kept.test_owed)
 

@@ -61,7 +61,11 @@ def _why_impossible(step: Step, repair: NodeRepair) -> str:
 
 
 def _is_spent(attempt: Attempt, repair: NodeRepair, allowed: list[Step]) -> bool:
-    """A reboot that cured what no new machine would, such as a driver mismatch, is no reason to replace this one."""
+    """Whether this attempt rules out making the same step again.
+
+    A reboot that cured a fault which allowed no Recycle, such as a driver mismatch, does not. Otherwise the next fault
+    of the hardware would skip its reboot, and cost the machine.
+    """
     if not attempt.step.disruptive:
         return restarts.are_spent(repair)
     cured_another_kind = attempt.step is Step.REBOOT and attempt.result is Result.CURED and not attempt.then_recycle

@@ -63,7 +63,7 @@ def _cause(short: Shortfall, about: NodeContext) -> Finding:
 def _may_be_an_old_pods_fault(about: NodeContext) -> bool:
     """Whether its DaemonSet is yet to replace the plugin's pod, and that pod has never worked here."""
     if about.count.allocatable:
-        return False
+        return False  # A pod that offers some interfaces works.
     health, observed = about.pool.spec.health, about.node.observed
     fell_short = (observed.short_since if observed else None) or about.now
     peak = (about.memory.networks or {}).get(about.count.resource)

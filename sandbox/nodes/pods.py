@@ -19,8 +19,7 @@ from sandbox.nodes.self_tests import is_self_test, self_test_result
 from sandbox.nodes.status import event, pod_status, timestamp
 
 FINISHED = ("Succeeded", "Failed")
-# The last of these shows as CrashLoopBackOff. Later ones change no status, so a crash loop leaves the cluster quiet.
-_REPORTED_CRASHES = 3
+_CRASHES_UNTIL_BACK_OFF = 3
 
 
 @dataclass
@@ -30,6 +29,9 @@ class Timings:
     registration: float = 0.1  # from a plugin's start until its devices are on the Node
     termination: float = 0.2  # from a pod's deletion until it is gone
     retry: float = 0.5  # between attempts to start a container
+    # The wait doubles with each crash, up to this. With None it does not, and a crash loop soon stops changing the
+    # pod's status, so that the cluster goes quiet.
+    longest_back_off: float | None = None
     forget_devices: float = 300  # from a plugin's end until capacity falls to 0, as in the real kubelet
     reboot: float = 1
     self_test: float = 0.5
@@ -143,7 +145,7 @@ class PodRun:
             self.plugin, self.log = self._run_container()
         except Crash as crash:
             self._crashed(crash, now)
-            self._start_at = math.inf if self.phase in FINISHED else retry_at
+            self._start_at = math.inf if self.phase in FINISHED else now + self._back_off
             return
         if self._crashes:
             self._last_state, self._restarts, self._crashes = self._last_crash, self._restarts + 1, 0
@@ -154,6 +156,11 @@ class PodRun:
             self._test_ends_at = now + self._timings.probe
         elif is_self_test(self.pod) and not self._tagged("hangs"):
             self._test_ends_at = now + self._timings.self_test
+
+    @property
+    def _back_off(self) -> float:
+        first, longest = self._timings.retry, self._timings.longest_back_off
+        return min(first * 2.0 ** min(self._crashes - 1, 10), longest or first)
 
     def _end_test(self, now: float) -> None:
         result = probe_result if is_probe(self.pod) else self_test_result
@@ -242,15 +249,16 @@ class PodRun:
             return
         self.previous_log = crash.log
         self._crashes += 1
-        if self._crashes > _REPORTED_CRASHES:
+        if self._crashes > _CRASHES_UNTIL_BACK_OFF and not self._timings.longest_back_off:
             return
         container, pod = self.container["name"], f"{self.name}_{self.namespace}({self.pod['metadata']['uid']})"
         if self._crashes > 1:
             self._last_state, self._restarts = self._last_crash, self._restarts + 1
             self._warn("BackOff", f"Back-off restarting failed container {container} in pod {pod}")
         self._state = self._last_crash = self._terminated(crash.reason, crash.exit_code, crash.message)
-        if self._crashes == _REPORTED_CRASHES:
-            self._wait("CrashLoopBackOff", f"back-off 20s restarting failed container={container} pod={pod}")
+        if self._crashes >= _CRASHES_UNTIL_BACK_OFF:
+            wait = f"back-off {self._back_off:g}s"
+            self._wait("CrashLoopBackOff", f"{wait} restarting failed container={container} pod={pod}")
         elif crash.reason == "StartError":
             self._wait("RunContainerError", crash.message)
             self._warn("Failed", f"Error: {crash.message}")

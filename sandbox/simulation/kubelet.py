@@ -35,7 +35,7 @@ class _Devices(DeviceManager):
 
 class VirtualKubelet(kubelet.Kubelet):
     def __init__(self, api: Api, loop: VirtualLoop, name: str, hardware: Hardware, has_host_plugin: bool) -> None:
-        timings = Timings(registration=1, termination=1, retry=10, self_test=8)
+        timings = Timings(registration=1, termination=1, retry=10, longest_back_off=300, self_test=8)
         super().__init__(api, name, hardware, timings, has_host_plugin)
         self.devices = _Devices(hardware)
         self.skew = 0.0

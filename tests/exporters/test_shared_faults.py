@@ -118,3 +118,15 @@ def test_a_code_that_the_fleet_once_showed_does_not_excuse_a_nodes_own():
     shows(machines[0], XID, 119)
     world.run(2 * MINUTE)
     assert closed(world) == machines[:1]
+
+
+@pytest.mark.parametrize(("silent", "warned"), [(1, True), (5, False)])
+def test_a_node_that_shows_no_port_any_more_gets_a_warning_unless_its_peers_show_none_either(silent, warned):
+    world, machines = fleet(5)
+    for machine in machines[:silent]:
+        scrape = machine.kubelet.scrape
+        machine.kubelet.scrape = lambda uid, scrape=scrape: (
+            "node_load1 0\n" if "node_infiniband" in (text := scrape(uid)) else text
+        )
+    world.run(15 * MINUTE)
+    assert ("(0 of 8). Check its network driver" in machines[0].message, closed(world)) == (warned, [])

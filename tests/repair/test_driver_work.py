@@ -1,25 +1,17 @@
-"""With the shipped clocks: an admin replaces the driver, and the plugin crashes meanwhile."""
+"""With the shipped clocks: an admin replaces the driver, and the plugin crashes meanwhile.
 
-import math
+The kubelet waits before it starts the plugin again: 10 s, doubling up to five minutes.
+"""
 
 import pytest
 
-from sandbox.nodes.pods import PodRun
 from sandbox.simulation.clock import HOUR, MINUTE
+from tests.repair.test_kept_closed import UPGRADE
 from tests.simulation.scenarios import EVERY_STEP, Shipped
 
 
 @pytest.fixture
-def world(monkeypatch):
-    """Its kubelets wait as real ones do before they restart a container: 10 s, doubling up to five minutes."""
-    start = PodRun._start
-
-    def with_back_off(run, now):
-        start(run, now)
-        if run._crashes and run._start_at < math.inf:
-            run._start_at = now + min(10 * 2 ** (run._crashes - 1), 300)
-
-    monkeypatch.setattr(PodRun, "_start", with_back_off)
+def world():
     world = Shipped(3, remediation={"steps": EVERY_STEP})
     world.run(10 * MINUTE)
     return world
@@ -58,6 +50,46 @@ def test_a_node_that_is_given_back_with_its_driver_still_broken_is_repaired(worl
     node.uncordon()
     world.run(12 * MINUTE)
     assert world.done() == ["Cordon", "Reboot", "Uncordon"]
+
+
+@pytest.mark.parametrize(("is_mended", "steps"), [(True, []), (False, ["Reboot"])])
+def test_a_reboot_that_has_waited_is_made_only_after_a_fresh_crash(world, is_mended, steps):
+    node = world.nodes[0]
+    world.pool.pause("replacing the driver")
+    node.breaks("driver mismatch", "reboot")
+    world.run(6.5 * MINUTE)
+    if is_mended:
+        node.recovers()
+    world.pool.pause(None)
+    world.run(2 * MINUTE)
+    assert "Reboot waits for the plugin's next start" in node.message
+    world.run(12 * MINUTE)
+    assert (world.done(), node.reason) == (["Cordon", *steps, "Uncordon"], "AllAdvertised")
+
+
+def test_a_node_whose_driver_upgrade_ends_while_its_plugin_backs_off_gets_no_step(world):
+    node = world.nodes[0]
+    node.label(UPGRADE, "pod-restart-required")
+    node.breaks("no driver")
+    world.run(5.5 * MINUTE)
+    node.recovers()
+    node.label(UPGRADE, "upgrade-done")
+    world.run(8 * MINUTE)
+    assert (world.done(), node.reason) == ([], "AllAdvertised")
+
+
+def test_a_playbooks_batch_does_not_keep_a_damaged_node_open():
+    world = Shipped(5)
+    world.run(10 * MINUTE)
+    damaged, *batch = world.nodes[:3]
+    for node in batch:
+        node.cordon()
+        node.breaks("no driver")
+    world.run(5 * MINUTE)
+    assert [node.reason for node in batch] == ["DriverMissing"] * 2
+    damaged.breaks("lost")
+    world.run(10 * MINUTE)
+    assert world.cordoned == [damaged.name]
 
 
 @pytest.mark.parametrize(("first", "then"), [("driver mismatch", "Reboot"), ("lost", "Recycle")])

@@ -96,6 +96,18 @@ def test_with_no_known_count_a_fall_is_repaired_short_of_a_recycle_until_it_is_a
     assert (world.done()[3:], node.reason) == (["Uncordon"], "ExpectedCountUnknown")
 
 
+def test_a_device_that_is_lost_while_a_sound_node_has_no_pool_is_noticed_by_the_next():
+    world, node = of_unknown_type()
+    spec = world.pool.body["spec"]
+    world.pool.delete()
+    world.run(GRACE)
+    node.breaks("lost")
+    world.run(GRACE)
+    world.add_pool(**spec)
+    world.run(3 * GRACE)
+    assert node.message.startswith("7 of 8 nvidia.com/gpu on unlisted, as it had before")
+
+
 @pytest.mark.parametrize(("devices", "label"), [(4, None), (6, "nvidia.com/gpu.replicas")])
 def test_a_fall_that_a_change_of_sharing_explains_is_no_fault(devices, label):
     world, node = of_unknown_type()

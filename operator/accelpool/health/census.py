@@ -13,6 +13,7 @@ from accelpool.facts.node import Node
 from accelpool.facts.telemetry import Measurement
 from accelpool.health import failures, learned, networks
 from accelpool.health.count import context_of
+from accelpool.health.figures import has_lost_every_port
 from accelpool.health.memory import stored
 from accelpool.health.shared_faults import alarm_subject, is_recent, old_codes, subject_of
 from accelpool.placement.membership import candidates, expectation, likeness, stated_resources
@@ -59,8 +60,8 @@ def _figures(measurement: Measurement, node: Node, now: float) -> Readings:
 
 
 def _enrol_figures(name: str, node: Node | None, like: Likeness, cluster: Cluster, now: float) -> None:
-    measurements = cluster.measurements.get(name, ())
-    current = {each.exporter: each for each in measurements if node and each.boot_id == node.boot_id and each.levels}
+    comparable = (each for each in cluster.measurements.get(name, ()) if each.levels or has_lost_every_port(each))
+    current = {each.exporter: each for each in comparable if node and each.boot_id == node.boot_id}
     for exporter in {*cluster.figure_censuses, *current}:
         if node and exporter in current:
             cluster.figure_censuses[exporter].put(name, like, _figures(current[exporter], node, now))

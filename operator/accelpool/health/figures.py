@@ -10,6 +10,7 @@ from typing import TypeVar
 from accelpool.api.text import clip, printable
 from accelpool.facts.census import Readings, Subject
 from accelpool.facts.telemetry import Alarm, Counters, Figure, Measurement, Title
+from accelpool.vendors.exporters import PORTS
 from accelpool.vendors.metrics import RISE_WINDOW, Exporter, MetricRule
 
 DEVICES: Subject = ("devices",)
@@ -36,6 +37,12 @@ def at_least(rule: str, level: int) -> Subject:
 def of_device(rule: str, device: str) -> Subject:
     """One device's level. It only helps to name the device that is short."""
     return "device", rule, device
+
+
+def has_lost_every_port(measurement: Measurement) -> bool:
+    """Any other answer with no figures is compared with nothing: most machines have no such port."""
+    is_empty = not (measurement.levels or measurement.error)
+    return measurement.exporter == PORTS.name and is_empty and bool(measurement.had)
 
 
 def counts_by_level(rule: MetricRule, levels: Mapping[int, int]) -> Iterator[tuple[Subject, int]]:

@@ -15,8 +15,8 @@ from accelpool.facts.record import read_record
 from accelpool.health import (
     acceptance,
     alibis,
+    back_off,
     failures,
-    hand_back,
     learned,
     lemons,
     measured,
@@ -183,7 +183,7 @@ def recall(context: NodeContext, kept: Memory) -> Memory:
         "accusation": _accusation(context, kept, probe),
         "acceptance": kept.acceptance,
         "dark_since": None if context.count.allocatable else kept.dark_since,
-        "hand_back": hand_back.recall(context, kept),
+        "hand_back": back_off.hand_back(context, kept),
         "failures": lemons.with_gangs_judged(failed_jobs, context),
     }
     present = {name: part for name, part in parts.items() if part}
@@ -193,9 +193,9 @@ def recall(context: NodeContext, kept: Memory) -> Memory:
 def outliving_the_pool(node: Node) -> Observed | None:
     """What stays on a node that has lost its pool, for the next one."""
     memory, reason = stored(node), node.condition.reason if node.condition else Reason.DEVICES_MISSING
-    may_have_fallen = (memory.peak or memory.networks) and not (reason and reason.sound)
+    has_a_count = memory.peak or (memory.networks and not (reason and reason.sound))
     is_accepted = memory.acceptance is not None and memory.acceptance.reasons
     is_a_lemon = memory.failures and (reason is Reason.WORKLOADS_FAILING or not node.condition)
-    if not node.observed or not (is_held_against(memory) or may_have_fallen or is_accepted or is_a_lemon):
+    if not node.observed or not (is_held_against(memory) or has_a_count or is_accepted or is_a_lemon):
         return None
     return Observed(pool=node.observed.pool, memory=memory)

@@ -9,7 +9,7 @@ from accelpool.api.text import listed
 from accelpool.facts.observed import MeasuredFault
 from accelpool.facts.telemetry import Alarm, Measurement, Title
 from accelpool.health import reports, shared_faults
-from accelpool.health.figures import DEVICES
+from accelpool.health.figures import DEVICES, has_lost_every_port
 from accelpool.health.finding import NodeContext
 from accelpool.health.learned import count_subject
 from accelpool.health.networks import is_driver_loading, is_network
@@ -24,6 +24,7 @@ from accelpool.vendors.networks import AWAITS_DRIVER, EFA, EFA_RESOURCE, RDMA_SH
 _FEW_HANG = 3
 _UNKNOWN_CODE = "Its number alone does not decide, and it may hide an earlier one. Read the node's kernel log"
 _SAVES_POWER = "The link is at its lowest speed, and may only be saving power while the GPU is idle"
+_NO_PORT_AT_ALL = "Check its network driver, or whether the exporter's infiniband collector has been turned off"
 SHARED = "Like nodes have all shown the same, so check what they share, and the exporter"
 
 
@@ -131,9 +132,11 @@ def _may_hold_a_card(context: NodeContext) -> bool:
     return is_unread or any(pod.has_claim for pod in pods) or bool(kinds - {EFA, RDMA_SHARED})
 
 
-def _doubt_about_a_port(rule: MetricRule, context: NodeContext) -> str:
+def _doubt_about_a_port(rule: MetricRule, measurement: Measurement, context: NodeContext) -> str:
     if is_driver_loading(context):
         return AWAITS_DRIVER
+    if not measurement.devices:
+        return _NO_PORT_AT_ALL
     return "A pod may hold it" if rule.when == "IsAbsent" and _may_hold_a_card(context) else ""
 
 
@@ -155,13 +158,14 @@ def _of_oddity(odd: Oddity, rule: MetricRule, measurement: Measurement, context:
     exporter = EXPORTERS[measurement.exporter]
     at_work = [device for device in odd.devices if (rule.name, device) not in measurement.idle]
     titles = listed([_title(device, measurement) for device in at_work or odd.devices], 3) or f"a {exporter.noun}"
+    titles = titles if measurement.devices else f"every {exporter.noun}"
     says = rule.says.format(value=f"{odd.value * rule.scale:g}", usual=f"{odd.usual * rule.scale:g}")
     numbers = f" ({odd.value} of {odd.usual})" if rule.when == "IsAbsent" else ""
     fault = _fault(rule, "", f"{titles} {says}{numbers}", measurement, context)
     fault = _with_extent(fault, odd, measurement, context)
     if odd.devices and not at_work:
         return Sighting(rule, fault, _SAVES_POWER)
-    return Sighting(rule, fault, _doubt_about_a_port(rule, context) if exporter is PORTS else "")
+    return Sighting(rule, fault, _doubt_about_a_port(rule, measurement, context) if exporter is PORTS else "")
 
 
 def _is_built_like_its_peers(context: NodeContext) -> bool:
@@ -204,12 +208,13 @@ def _is_told_by_the_count(odd: Oddity, rule: MetricRule, measurement: Measuremen
 def _of_measurement(measurement: Measurement, context: NodeContext) -> Iterator[Sighting | None]:
     name = measurement.exporter
     comparison = Comparison(context.node.name, measurement, context.cluster.figure_censuses[name])
+    has_none_left = has_lost_every_port(measurement)
     # Only a node whose totals are short is compared device by device.
-    differs = bool(measurement.devices) and _differs(measurement, context)
+    differs = (bool(measurement.devices) or has_none_left) and _differs(measurement, context)
     for rule in rules_of(EXPORTERS[name], context.pool.spec.health.metrics) if differs or measurement.alarms else ():
         if _is_settling(rule, name, context):
             continue
-        if rule.is_by_peers and differs and rule.name in measurement.rules:
+        if rule.is_by_peers and differs and (rule.name in measurement.rules or has_none_left):
             odd = comparison.absent(rule) if rule.when == "IsAbsent" else comparison.lower(rule)
             is_news = odd and not _is_told_by_the_count(odd, rule, measurement, context)
             yield _of_oddity(odd, rule, measurement, context) if odd and is_news else None

@@ -9,6 +9,7 @@ from accelpool.api.text import clock, listed
 from accelpool.facts.attempt import Attempt
 from accelpool.facts.pod import Pod
 from accelpool.facts.record import Draining, short_uid
+from accelpool.health.back_off import rests_on_an_old_crash
 from accelpool.repair import drain, turns
 from accelpool.repair.attempts import as_retry, backing_off, new_attempt, opened, why
 from accelpool.repair.context import NodeRepair
@@ -45,7 +46,7 @@ class Disruption:
             return waiting
         if not repair.obstacle and not self._is_stuck:
             repair.guards.take(self._slot)
-        decision = backing_off(repair, self.step) or self._drain() or self._call()
+        decision = backing_off(repair, self.step) or self._wait_for_next_try() or self._drain() or self._call()
         decision = replace(
             decision, has_slot=not self._is_stuck and not (repair.obstacle and drain.has_timed_out(repair))
         )
@@ -138,6 +139,13 @@ class Disruption:
             note = f"{self.step} waits until {clock(due)}, as the node may have booted just before we first saw it"
             return Decision(note=note, step=self.step)
         return blocked(self.step, block) if (block := guards.concurrency(self._slot)) else None
+
+    def _wait_for_next_try(self) -> Decision | None:
+        repair = self.repair
+        has_other_grounds = repair.request or repair.verdict.fatal
+        if has_other_grounds or not rests_on_an_old_crash(repair.verdict.supply_at_fault, repair.now):
+            return None
+        return Decision(note=f"{self.step} waits for the plugin's next start, which may work", step=self.step)
 
     def _drain(self) -> Decision | None:
         repair, left = self.repair, self._left_to_do

@@ -45,9 +45,9 @@ class Guards:
         self._open = {entry.uid for entry in self.ledger.entries if entry.open}
         self._in_flight = set(self._open)
         self._unhealthy: set[str] = set()
-        """The UIDs of the members that are Degraded, or under repair for a fault. Those on hold are left out."""
+        """The UIDs of the members that are Degraded, or under repair for a fault. Not those that a person has."""
         self._planned: set[str] = set()
-        """Those that are out of service only because someone asked for a step."""
+        """Those that are out of service at someone's wish: for a step, or for work of their own."""
         self._restarting: set[str] = set()
         self._starting = 0
         self._recycles = [entry for entry in self.ledger.entries if entry.step.replaces_machine]
@@ -71,9 +71,10 @@ class Guards:
         is_only_on_record = verdict.in_other_hands and not (record.cordon or verdict.count.short)
         is_out = record.under_repair and record.phase is not Phase.OVERRIDDEN and not is_only_on_record
         is_spared = self.roster.is_spared(verdict) and not record.cordon
-        if (verdict.state is State.DEGRADED or (is_out and not record.by_request)) and not is_spared:
+        is_unhealthy = (verdict.state is State.DEGRADED or (is_out and not record.by_request)) and not is_spared
+        if is_unhealthy and not record.is_in_a_persons_hands(node):
             self._unhealthy.add(node.uid)
-        elif is_out and record.by_request:
+        elif is_unhealthy or (is_out and record.by_request):
             self._planned.add(node.uid)
         elif verdict.reason is Reason.STARTING:
             self._starting += 1
@@ -106,7 +107,7 @@ class Guards:
         return (
             Guard.TOO_MANY_UNHEALTHY,
             f"more members are Degraded or under repair than maxUnhealthy ({self.policy.max_unhealthy}), which "
-            "may point to a common cause. Nodes on hold do not count"
+            "may point to a common cause. Nodes that a person has held or cordoned do not count"
             if len(self._unhealthy) > self.limit
             else f"with this node, more members would be under repair than maxUnhealthy ({self.policy.max_unhealthy})",
         )

@@ -64,7 +64,8 @@ def has_no_room(case: Case) -> bool:
 def too_many_unhealthy(case: Case) -> bool:
     def counts(truth: Truth) -> bool:
         is_out = truth.machine.cordoned_by == USER and not is_planned(truth, case)
-        return not truth.is_on_hold and (is_out or is_unwell(truth, case))
+        is_a_persons = truth.is_on_hold or truth.machine.cordoned_by not in (None, USER)
+        return not is_a_persons and (is_out or is_unwell(truth, case))
 
     return sum(map(counts, case.others)) + 1 > case.unhealthy_limit
 

@@ -5,6 +5,7 @@ The kubelet waits before it starts the plugin again: 10 s, doubling up to five m
 
 import pytest
 
+from sandbox.simulation import workloads
 from sandbox.simulation.clock import HOUR, MINUTE
 from tests.repair.test_kept_closed import UPGRADE
 from tests.simulation.scenarios import EVERY_STEP, Shipped
@@ -36,7 +37,7 @@ def test_a_node_that_is_given_back_while_its_plugin_backs_off_gets_no_step(world
     node.recovers()
     give_back()
     world.run(MINUTE)
-    assert (node.reason, "yet to start its plugin again" in node.message) == ("Starting", True)
+    assert (node.reason, "yet to be tried again" in node.message) == ("Starting", True)
     world.run(7 * MINUTE)
     assert (node.reason, node.cordoned_by) == ("AllAdvertised", None)
     assert world.done() == (["Cordon", "Uncordon"] if by == "hold" else [])
@@ -101,3 +102,87 @@ def test_a_reboot_for_the_driver_is_not_held_against_the_hardware(world, first, 
     node.breaks("lost", "reboot")
     world.run(15 * MINUTE)
     assert [step for step in world.done() if step in ("Reboot", "Recycle")] == ["Reboot", then]
+
+
+def whose_plugin_waits(**spec):
+    """Without a driver, its plugin does not crash. It runs, finds nothing, and never looks again."""
+    world, plugin = Shipped(0, plugin={"mode": "External"}, **spec), workloads.device_plugin("plugin")
+    plugin["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "FAIL_ON_INIT_ERROR", "value": "false"}]
+    world.api.create(plugin)
+    world.nodes = [world.add() for _ in range(4)]
+    world.run(11 * MINUTE)
+    return world
+
+
+@pytest.mark.parametrize("spec", [{}, {"remediation": {"steps": EVERY_STEP}}])
+def test_a_plugin_that_started_while_the_driver_was_out_is_restarted(spec):
+    world = whose_plugin_waits(**spec)
+    node = world.nodes[0]
+    node.cordon()
+    node.breaks("no driver")
+    world.run(6 * MINUTE)
+    node.recovers()
+    node.uncordon()
+    world.run(10 * MINUTE)
+    assert (world.done(), node.reason) == (["RestartPlugin"], "AllAdvertised")
+
+
+@pytest.mark.parametrize("is_mended", [True, False])
+def test_a_plugin_that_waits_is_restarted_again_before_a_recycle_that_was_held_up(is_mended):
+    world = whose_plugin_waits(remediation={"steps": EVERY_STEP})
+    last, *others = world.nodes[:3]
+    for node in (last, *others):
+        node.breaks("no driver")
+    world.run(15 * MINUTE)
+    for node in (last, *others) if is_mended else others:
+        node.recovers()
+    for node in others:
+        node.finish(node.plugin_pods[0])
+    world.run(15 * MINUTE)
+    steps = [each.what for each in world.effects if each.machine is last]
+    assert (steps.count("RestartPlugin"), "Recycle" in steps) == (2, not is_mended)
+
+
+def test_a_node_that_is_given_back_while_its_efa_plugin_backs_off_gets_no_step():
+    world = Shipped(0, remediation={"steps": EVERY_STEP})
+    world.api.create(workloads.efa_plugin())
+    node, *_ = (world.add(interfaces=1) for _ in range(4))
+    world.run(11 * MINUTE)
+    node.cordon()
+    node.breaks("lost interface")
+    node.finish(next(pod for pod in node.pods if pod["metadata"]["name"].startswith("efa")))
+    world.run(5.5 * MINUTE)
+    node.recovers()
+    node.uncordon()
+    world.run(12 * MINUTE)
+    assert (world.done(), node.reason) == ([], "AllAdvertised")
+
+
+@pytest.mark.parametrize(("is_mended", "steps"), [(True, []), (False, ["Cordon", "Reboot"])])
+def test_a_probe_that_failed_under_an_admins_cordon_is_run_again_before_any_step(world, is_mended, steps):
+    node = world.nodes[0]
+    node.cordon()
+    node.breaks("broken hook")
+    smoke_test = world.place(node, gpus=1)
+    world.run(MINUTE)
+    node.finish(smoke_test)
+    world.run(24 * MINUTE)
+    if is_mended:
+        node.recovers()
+    node.uncordon()
+    world.run(4 * MINUTE)
+    assert [step for step in world.done() if step in ("Cordon", "Reboot")] == steps
+
+
+def test_a_bad_upgrade_still_counts_as_shared_while_an_admin_reboots_the_other_node(world):
+    first, second = world.nodes[:2]
+    for node in (first, second):
+        node.cordon()
+        node.breaks("no driver")
+    world.run(3 * MINUTE)
+    first.uncordon()
+    world.run(7 * MINUTE)
+    second.takes = 8 * MINUTE
+    second.reboot()
+    world.run(15 * MINUTE)
+    assert world.done() == ["Cordon"]

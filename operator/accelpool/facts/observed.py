@@ -232,7 +232,7 @@ class Acceptance(Intent):
 
 
 class HandBack(Model):
-    """Its plugin has crashed while someone worked on the node, and has not been tried since."""
+    """A plugin or the probe has failed while someone worked on the node, and has not been tried since."""
 
     at: Moment | None = None
     """When they gave it back. None while they still have it."""

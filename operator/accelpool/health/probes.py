@@ -16,6 +16,7 @@ from accelpool.facts.observed import Memory, ProbeResult
 from accelpool.facts.pod import Pod
 from accelpool.health import claims, containers
 from accelpool.health.finding import NodeContext
+from accelpool.health.old_failures import is_untried_since_hand_back
 from accelpool.health.output import in_start_error
 from accelpool.health.rejections import REJECTED, found_none_free, had_room
 from accelpool.placement.membership import expectation
@@ -165,6 +166,8 @@ def next_run(context: NodeContext) -> float:
         return 0
     if last.failing_since is None:
         return last.at + _PAUSES[last.outcome] * health.grace
+    if is_untried_since_hand_back(context):
+        return last.at + _AFTER_FAILURE * health.grace
     # The pauses grow only once a step is due, so that it rests on a fresh result. A new plugin gets a grace too.
     began = max([last.failing_since, *(plugin.running_since or context.now for plugin in context.supply.serving)])
     lasted = last.at - max(began + health.grace, context.node.started + health.startup_grace)

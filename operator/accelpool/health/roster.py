@@ -9,6 +9,7 @@ from accelpool.api.reasons import Reason, State, Step
 from accelpool.facts.base import EMPTY
 from accelpool.facts.cluster import Cluster
 from accelpool.facts.observed import TestResult
+from accelpool.facts.record import read_record
 from accelpool.health import links, self_tests, service
 from accelpool.health.census import enrol
 from accelpool.health.common_cause import SoundNodes
@@ -57,6 +58,8 @@ class Roster:
         self._never_advertised: Counter[tuple[str, ...]] = Counter()
         self._fallen: Counter[tuple[str, ...]] = Counter()
         """Members that are short, by their cause and their build: those that have never advertised, and the rest."""
+        self._worked_on: Counter[tuple[str, ...]] = Counter()
+        """By build, the members that are down in a person's hands, and have not been for too long."""
         self._plugins: Counter[tuple[str, bool]] = Counter()
         """Members that have a plugin, by `_others_plugin` and by whether they offer a device."""
         self._healthy_drivers: Counter[tuple[str, ...]] = Counter()
@@ -133,6 +136,8 @@ class Roster:
             self._have_advertised += sign
         if verdict.reason.short:
             _add(self._never_advertised if verdict.never_advertised else self._fallen, _cause_and_build(verdict), sign)
+        if verdict.reason is Reason.NODE_NOT_READY and state is State.WAITING and _is_a_persons(verdict):
+            _add(self._worked_on, verdict.build, sign)
         if move := _move(verdict):
             _add(self.moves, (f"{count.capacity} {count.resource}", move), sign)
         if supply.elsewhere:
@@ -208,7 +213,10 @@ class Roster:
             return "the fault has come with a new driver version"
         if self._has_untried_plugin(verdict):
             return "its plugin works on no other member"
-        return f"other members like it are {verdict.reason} too" if self._is_shared(verdict) else ""
+        if self._is_shared(verdict):
+            return f"other members like it are {verdict.reason} too"
+        may_be_shared = verdict.reason.witnessed and not verdict.never_advertised and self._worked_on[verdict.build]
+        return "someone is working on a member like it, which may have the same fault" if may_be_shared else ""
 
     def resource_is_unproven(self, verdict: Verdict) -> bool:
         """Whether the pool names a resource that no member has ever had, and which may thus be misspelt."""
@@ -286,6 +294,10 @@ def _others_plugin(verdict: Verdict) -> str:
     """The DaemonSet that serves the node, if that is someone else's and the only one."""
     plugin = verdict.plugin
     return plugin.daemonset.uid if plugin and plugin.daemonset and not plugin.ours else ""
+
+
+def _is_a_persons(verdict: Verdict) -> bool:
+    return read_record(verdict.node).is_in_a_persons_hands(verdict.node)
 
 
 def _test_and_build(verdict: Verdict) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from accelpool.api.text import clock, listed
 from accelpool.facts.attempt import Attempt
 from accelpool.facts.pod import Pod
 from accelpool.facts.record import Draining, short_uid
-from accelpool.health.back_off import rests_on_an_old_crash
+from accelpool.health.old_failures import rests_on_an_old_crash
 from accelpool.repair import drain, turns
 from accelpool.repair.attempts import as_retry, backing_off, new_attempt, opened, why
 from accelpool.repair.context import NodeRepair

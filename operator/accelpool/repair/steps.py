@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from accelpool.api.phases import Phase
-from accelpool.api.reasons import Guard, Step
+from accelpool.api.reasons import Guard, Reason, Step
 from accelpool.api.text import clock, sentences
 from accelpool.facts.attempt import Result
 from accelpool.facts.node import Node
 from accelpool.facts.pod import Pod
+from accelpool.health.old_failures import rests_on_an_old_start
 from accelpool.repair import restarts
 from accelpool.repair.attempts import (
     as_retry,
@@ -80,6 +81,14 @@ def _disrupt(repair: NodeRepair, step: Step, first: Step, remedies: tuple[Step, 
     return Disruption(repair, step, first, provider, pods, then_recycle).decide()
 
 
+def _needs_a_last_look(repair: NodeRepair, remedies: tuple[Step, ...]) -> bool:
+    """Whether the driver may have been mended while the step waited, which only a new plugin would notice."""
+    age = repair.policy.deadlines.restart_plugin + repair.grace
+    may_restart = Step.RESTART_PLUGIN in remedies and Step.RESTART_PLUGIN in repair.policy.steps
+    is_old = rests_on_an_old_start(repair.verdict.supply_at_fault, age, repair.now)
+    return repair.verdict.reason is Reason.DRIVER_MISSING and may_restart and is_old
+
+
 def _nothing_left(repair: NodeRepair, remedies: tuple[Step, ...]) -> Decision:
     if (recycle := repair.record.attempt(Step.RECYCLE)) and recycle.result is Result.FAILED:
         why_not = f"{recycle.provider} was asked to recycle it at {clock(recycle.at)}, but the node is still here"
@@ -109,7 +118,8 @@ def _cheapest(repair: NodeRepair, left: list[Step], remedies: tuple[Step, ...], 
         return cordon_while(repair, restart) if restart.guard or repair.obstacle else restart
     # A restart that waits for the node to be idle is still made first, once a drain has emptied the node.
     if dearer := next((step for step in left if step.disruptive), None):
-        return _disrupt(repair, dearer, left[0], remedies, pods)
+        decision = _disrupt(repair, dearer, left[0], remedies, pods)
+        return (_restart(repair) if decision.starts and _needs_a_last_look(repair, remedies) else None) or decision
     note = f"The plugin will be restarted once the node is idle: {_why_no_restart(repair)}"
     return cordon_while(repair, Decision(note=note, step=Step.RESTART_PLUGIN))
 

@@ -83,9 +83,12 @@ def _from_count(node: Node, pool: Pool, supply: Supply, count: Count) -> Finding
     return Finding(count.finding, evidence, _HARDWARE_FIX, restart_first=_RESTART)
 
 
-def _explained(cause: Finding, signature: Signature, line: str) -> Finding:
+def _explained(cause: Finding, signature: Signature, line: str, context: NodeContext) -> Finding:
     cures = signature.cures
     restarts = not signature.reason and (Step.RESTART_PLUGIN in cures if cures else not signature.fix)
+    has_worked = context.node.has_advertised or any(map(context.vendor.owns, context.node.capacity))
+    if signature.reason is Reason.DRIVER_MISSING and has_worked:  # It may be back. The plugin does not look again.
+        cures, restarts = (Step.RESTART_PLUGIN,), True
     return Finding(
         signature.reason or cause.reason,
         f"the plugin runs, but {signature.says(line)}",
@@ -108,7 +111,7 @@ def with_log(cause: Finding, context: NodeContext) -> Finding:
         # The pool's table of codes decides on the cure.
         cause = cause if context.count.allocatable else replace(cause, evidence=f"the plugin {signature.says(line)}")
     elif not context.count.allocatable or (signature.reboot and cause.reason is Reason.DEVICES_UNHEALTHY):
-        cause = _explained(cause, signature, line)
+        cause = _explained(cause, signature, line, context)
     codes = logged_codes(context)
     return replace(cause, evidence=f"{cause.evidence} ({vendor.code_name} {listed(codes, 20)})") if codes else cause
 

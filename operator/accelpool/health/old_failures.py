@@ -1,0 +1,76 @@
+"""A failure that may be out of date, because someone has mended the machine since and nothing has tried it again.
+
+After a plugin's crash, the kubelet waits up to five minutes. After a failed probe, we wait up to an hour.
+"""
+
+import math
+from collections.abc import Iterator
+
+from accelpool.api.reasons import Reason
+from accelpool.facts.observed import HandBack, Memory, ProbeResult
+from accelpool.facts.pod import ContainerState
+from accelpool.facts.record import read_record
+from accelpool.health.finding import NodeContext
+from accelpool.placement.networks import network_for, network_resources, network_supply
+from accelpool.placement.supply import Supply
+
+_LONGEST_BACK_OFF = 330
+"""The kubelet's five minutes, and time for the container to start."""
+_FRESH_FOR = 60
+
+
+def _next_try_may_work(state: ContainerState, now: float) -> bool:
+    """A crash that is older than any back-off holds nothing up: the kubelet has stopped trying, or its clock is off."""
+    if not state.exit:
+        return False
+    if state.running_since is not None:
+        return 0 <= now - state.running_since < _FRESH_FOR  # Its devices may be on their way to the Node.
+    return state.waiting == "CrashLoopBackOff" and _FRESH_FOR < now - state.exit.at < _LONGEST_BACK_OFF
+
+
+def rests_on_an_old_crash(supply: Supply, now: float) -> bool:
+    """Whether the plugin's next try has yet to come, or to show its result."""
+    return any(_next_try_may_work(state, now) for plugin in supply.serving for state in plugin.pod.states)
+
+
+def rests_on_an_old_start(supply: Supply, age: float, now: float) -> bool:
+    """Whether the plugin has run for that long. It looks for the driver only as it starts."""
+    return any(plugin.has_run_for(age, now) for plugin in supply.serving)
+
+
+def _supplies_that_offer_nothing(context: NodeContext, kept: Memory) -> Iterator[Supply]:
+    node, cluster = context.node, context.cluster
+    if not context.count.allocatable:
+        yield context.supply
+    for resource in {*network_resources(node, context.vendor, cluster), *(kept.networks or ())}:
+        if not node.allocatable.get(resource):
+            yield network_supply(node, network_for(resource, cluster), cluster)
+
+
+def _failures(context: NodeContext, kept: Memory, probe: ProbeResult | None) -> Iterator[float]:
+    """When the probe last failed, and each plugin crashed that has neither registered since nor run for a grace."""
+    if probe and probe.confirmed:
+        yield probe.at
+    plugins = (plugin for supply in _supplies_that_offer_nothing(context, kept) for plugin in supply.serving)
+    for plugin in (each for each in plugins if not each.has_run_for(context.grace, context.now)):
+        yield from (state.exit.at for state in plugin.pod.states if state.exit and state.exit.code)
+
+
+def _is_worked_on(context: NodeContext) -> bool:
+    node, exemption = context.node, context.vendor.exemption(context.node)
+    is_being_changed = exemption is not None and exemption[0] is Reason.RECONFIGURING
+    return is_being_changed or read_record(node).is_in_a_persons_hands(node)
+
+
+def hand_back(context: NodeContext, kept: Memory, probe: ProbeResult | None) -> HandBack | None:
+    """What to remember of a node that a person, or a driver's upgrade, has had while a plugin or the probe failed."""
+    if _is_worked_on(context):
+        return HandBack() if any(_failures(context, kept, probe)) else None
+    if not kept.hand_back:
+        return None
+    at, failed = kept.hand_back.at or int(context.now), max(_failures(context, kept, probe), default=math.inf)
+    return HandBack(at=at) if failed <= at and context.now < at + _LONGEST_BACK_OFF else None
+
+
+def is_untried_since_hand_back(context: NodeContext) -> bool:
+    return context.memory.hand_back is not None and context.memory.hand_back.at is not None

@@ -88,3 +88,15 @@ def test_a_handover_is_undone_though_its_pool_was_renamed_and_then_deleted():
     renamed.delete()
     fleet.run(5 * MINUTE)
     assert fleet.machines[0].advertised == (8, 8)
+
+
+def test_a_node_that_comes_back_from_a_handover_to_untried_settings_gets_the_good_ones():
+    fleet = Fleet(2)
+    fleet.pool.edit(remediation={"steps": ["RestartPlugin", "Cordon"], "maxUnhealthy": "100%"})
+    fleet.api.create(workloads.device_plugin("rival", "registry.example/nvidia/k8s-device-plugin:silent"))
+    fleet.run(SOON)
+    fleet.pool.edit(plugin={"image": SILENT})
+    fleet.run_until(lambda: "Withdraw" in fleet.done())
+    fleet.pool.edit(plugin={"nvidia": {"timeSlicing": {"replicas": 4}}})
+    fleet.run(10 * MINUTE)
+    assert ([machine.advertised for machine in fleet.machines], "Cordon" in fleet.done()) == ([(8, 8)] * 2, False)

@@ -61,8 +61,10 @@ class Canaries:
         elif ours := verdict.supply.ours:
             undoing = undoing or (node.name in self.context.record.swaps and self.context.is_dark_from_a_trial(verdict))
             removal = DeletePluginPod(node, ours.pod, daemonset, undoing)
-        # The kubelet would drop a second plugin along with ours. Such a node is a matter for a handover.
-        two_plugins = not undoing and any(not plugin.ours for plugin in verdict.supply.serving)
+        # The kubelet would drop a second plugin along with ours. Such a node is a matter for a handover, unless
+        # settings that were never proven may be why it is dark.
+        is_ours_to_mend = undoing or self.context.is_dark_with_unproven_settings(verdict)
+        two_plugins = not is_ours_to_mend and any(not plugin.ours for plugin in verdict.supply.serving)
         would_offer_damage = not undoing and verdict.memory.has_plugins_report and verdict.count.allocatable > 0
         if not removal or two_plugins or would_offer_damage:
             return None

@@ -60,10 +60,12 @@ class RolloutContext:
         verdict = self.roster.members.get(name)
         return verdict if verdict and verdict.node.uid == uid else None
 
-    def is_dark_from_a_trial(
-        self,
-        verdict: Verdict,
-    ) -> bool:
+    def is_dark_with_unproven_settings(self, verdict: Verdict) -> bool:
+        is_this_pools = verdict.node.labels.get(names.PLUGIN_LABEL) == self.pool.name
+        is_unproven = pod_revision(verdict) not in ("", revision(self.record.good))
+        return is_this_pools and is_unproven and not verdict.count.allocatable
+
+    def is_dark_from_a_trial(self, verdict: Verdict) -> bool:
         """Whether a node on trial runs unproven settings, and advertises nothing with them."""
         is_unproven = verdict.node.name in self.record.canaries and pod_revision(verdict) != revision(self.record.good)
         return is_unproven and not verdict.count.allocatable

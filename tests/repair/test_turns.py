@@ -96,6 +96,20 @@ def test_a_node_that_recovers_takes_jobs_until_the_window_of_its_request():
     assert (world.done(), request.phase) == (["Cordon", "Uncordon"], "Waiting")
 
 
+def test_a_broken_node_that_a_request_has_closed_stays_closed_while_its_plugin_restarts():
+    world = pool_of(5)
+    node, start = world.machines[0], datetime.fromtimestamp(world.now + 600 * MINUTE, UTC)
+    window = {"schedule": f"{start.minute} {start.hour} * * *", "duration": "5m"}
+    world.pool.edit(remediation={"steps": ["Cordon"], "windows": [window]})
+    world.run(MINUTE)
+    node.breaks("lost")
+    world.ask(node, "Reboot")
+    world.run(3 * MINUTE)
+    world.api.delete("Pod", node.plugin_pods[0]["metadata"]["name"], node.plugin_pods[0]["metadata"]["namespace"])
+    world.run(3 * MINUTE)
+    assert world.done() == ["Cordon"]
+
+
 def test_a_rolling_reboot_stops_when_a_node_does_not_come_back():
     world = pool_of(2, maxUnhealthy="100%")
     lost, *rest = [world.add(survives_reboot=index > 0) for index in range(3)]

@@ -30,7 +30,7 @@ def _given_back(repair: NodeRepair, waiting: Decision) -> Decision:
     record = repair.record
     has_recovered = repair.is_fit and repair.now >= repair.grace_ends and not repair.is_kept_as_offender
     is_closed = record.has_our_cordon and record.phase is Phase.CORDONED
-    if not (is_closed and (record.by_request or has_recovered)):
+    if not (is_closed and has_recovered):
         return waiting
     return replace(waiting, action=uncordoned(strikes.closed(record, repair).ended(repair.now), f"{waiting.note}."))
 

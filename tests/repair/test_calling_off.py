@@ -148,3 +148,18 @@ def test_a_recycle_job_that_a_boot_has_overtaken_is_not_counted_as_made():
     node.reboot()
     world.run(30 * MINUTE)
     assert (world.done(), node.works) == (["Cordon", "Recycle", "Uncordon"], True)
+
+
+def test_a_deleted_machine_keeps_its_slot_when_someone_reboots_and_uncordons_it():
+    world, node = at_home("cluster api", maxUnhealthy="100%")
+    other = world.add(home="cluster api")
+    world.run(GRACE + SOON)
+    world.ask(node, "Recycle")
+    world.run_until(lambda: "Recycle" in world.done())
+    node.takes = 10
+    node.reboot()
+    world.run(GRACE)
+    node.uncordon()
+    world.ask(other, "Recycle")
+    world.run(GRACE)
+    assert (world.done().count("Recycle"), world.guard(other)) == (1, "ConcurrencyLimit")

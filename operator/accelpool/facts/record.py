@@ -138,7 +138,10 @@ class RepairRecord(Stored):
         return next((attempt for attempt in reversed(self.attempts) if attempt.can_land(node, now)), None)
 
     def has_slot(self, node: Node, now: float) -> bool:
-        return self.phase.holds_slot or self.call(node, now) is not None
+        """A boot may be someone else's, so a recycle that is not known to have ended keeps its slot for its time."""
+        recycle = self.attempt(Step.RECYCLE)
+        may_yet_go = recycle is not None and recycle.call is not None and now <= recycle.deadline
+        return self.phase.holds_slot or may_yet_go or self.call(node, now) is not None
 
     @property
     def under_repair(self) -> bool:

@@ -162,7 +162,7 @@ class Steps:
         Job has yet to run.
         """
         node, record = verdict.node, read_record(verdict.node)
-        attempt = record.current
+        attempt = record.current or record.open_recycle(self._observer.clock.now())
         after = write.record.attempt(attempt.step) if attempt and write.record else None
         if (
             not attempt

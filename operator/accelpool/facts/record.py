@@ -137,11 +137,13 @@ class RepairRecord(Stored):
         """The attempt whose call can still land. While there is one, the node keeps its cordon and its slot."""
         return next((attempt for attempt in reversed(self.attempts) if attempt.can_land(node, now)), None)
 
-    def has_slot(self, node: Node, now: float) -> bool:
-        """A boot may be someone else's, so a recycle that is not known to have ended keeps its slot for its time."""
+    def open_recycle(self, now: float) -> Attempt | None:
+        """One that is in time, and whose provider has not said that it is over. A boot since may be someone else's."""
         recycle = self.attempt(Step.RECYCLE)
-        may_yet_go = recycle is not None and recycle.call is not None and now <= recycle.deadline
-        return self.phase.holds_slot or may_yet_go or self.call(node, now) is not None
+        return recycle if recycle and recycle.call and now <= recycle.deadline else None
+
+    def has_slot(self, node: Node, now: float) -> bool:
+        return self.phase.holds_slot or (self.call(node, now) or self.open_recycle(now)) is not None
 
     @property
     def under_repair(self) -> bool:

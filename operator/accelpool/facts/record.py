@@ -138,7 +138,7 @@ class RepairRecord(Stored):
         return next((attempt for attempt in reversed(self.attempts) if attempt.can_land(node, now)), None)
 
     def open_recycle(self, now: float) -> Attempt | None:
-        """One that is in time, and whose provider has not said that it is over. A boot since may be someone else's."""
+        """The recycle whose call is still on record and within its deadline. A boot alone does not end it."""
         recycle = self.attempt(Step.RECYCLE)
         return recycle if recycle and recycle.call and now <= recycle.deadline else None
 

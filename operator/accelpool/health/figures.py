@@ -40,7 +40,7 @@ def of_device(rule: str, device: str) -> Subject:
 
 
 def has_lost_every_port(measurement: Measurement) -> bool:
-    """Any other answer with no figures is compared with nothing: most machines have no such port."""
+    """Whether node_exporter answers with no InfiniBand or RoCE port, on a node where it has shown some."""
     is_empty = not (measurement.levels or measurement.error)
     return measurement.exporter == PORTS.name and is_empty and bool(measurement.had)
 

@@ -193,7 +193,7 @@ def own_peak(context: NodeContext, memory: Memory) -> Peak | None:
         return None
     if context.vendor.is_being_partitioned(node):
         return kept if _was_short(context) or _was_larger(context, memory) else None
-    if (exemption := context.vendor.exemption(node)) and exemption[0] is Reason.RECONFIGURING:
+    if context.vendor.is_reconfiguring(node):
         return kept
     if kept and _is_unsettled(context, kept) and not count.allocatable:
         return None  # What was taken for the new plugin's count was still the old one's.

@@ -64,10 +64,10 @@ def is_damage(fault: ReportedFault, context: NodeContext) -> bool:
 
 
 def _is_unsettled(context: NodeContext, since: float) -> bool:
-    node, exemption = context.node, context.vendor.exemption(context.node)
+    node = context.node
     reason = node.condition.reason if node.condition else None
     is_new = not node.ready or since < node.started + context.pool.spec.health.startup_grace
-    is_reconfigured = exemption is not None and exemption[0] is Reason.RECONFIGURING
+    is_reconfigured = context.vendor.is_reconfiguring(node)
     is_worked_on = read_record(node).is_in_a_persons_hands(node)
     return is_new or is_reconfigured or is_worked_on or reason in (Reason.STARTING, Reason.RECONFIGURING)
 

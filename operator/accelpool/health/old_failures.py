@@ -6,7 +6,6 @@ After a plugin's crash, the kubelet waits up to five minutes. After a failed pro
 import math
 from collections.abc import Iterator
 
-from accelpool.api.reasons import Reason
 from accelpool.facts.observed import HandBack, Memory, ProbeResult
 from accelpool.facts.pod import ContainerState
 from accelpool.facts.record import read_record
@@ -17,6 +16,7 @@ from accelpool.placement.supply import Supply
 _LONGEST_BACK_OFF = 330
 """The kubelet's five minutes, and time for the container to start."""
 _FRESH_FOR = 60
+"""Seconds for which a crash counts as recent, and which a restarted plugin gets to register."""
 
 
 def _next_try_may_work(state: ContainerState, now: float) -> bool:
@@ -57,9 +57,8 @@ def _failures(context: NodeContext, kept: Memory, probe: ProbeResult | None) -> 
 
 
 def _is_worked_on(context: NodeContext) -> bool:
-    node, exemption = context.node, context.vendor.exemption(context.node)
-    is_being_changed = exemption is not None and exemption[0] is Reason.RECONFIGURING
-    return is_being_changed or read_record(node).is_in_a_persons_hands(node)
+    node = context.node
+    return context.vendor.is_reconfiguring(node) or read_record(node).is_in_a_persons_hands(node)
 
 
 def hand_back(context: NodeContext, kept: Memory, probe: ProbeResult | None) -> HandBack | None:

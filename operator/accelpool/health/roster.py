@@ -136,7 +136,7 @@ class Roster:
             self._have_advertised += sign
         if verdict.reason.short:
             _add(self._never_advertised if verdict.never_advertised else self._fallen, _cause_and_build(verdict), sign)
-        if verdict.reason is Reason.NODE_NOT_READY and state is State.WAITING and _is_a_persons(verdict):
+        if verdict.reason is Reason.NODE_NOT_READY and state is State.WAITING and _a_person_has(verdict):
             _add(self._worked_on, verdict.build, sign)
         if move := _move(verdict):
             _add(self.moves, (f"{count.capacity} {count.resource}", move), sign)
@@ -296,7 +296,7 @@ def _others_plugin(verdict: Verdict) -> str:
     return plugin.daemonset.uid if plugin and plugin.daemonset and not plugin.ours else ""
 
 
-def _is_a_persons(verdict: Verdict) -> bool:
+def _a_person_has(verdict: Verdict) -> bool:
     return read_record(verdict.node).is_in_a_persons_hands(verdict.node)
 
 

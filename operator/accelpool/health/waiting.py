@@ -46,9 +46,7 @@ def has_cloud_notice(node: Node) -> bool:
 
 def may_be_uncordoned_by_a_tool(node: Node, vendor: Vendor) -> bool:
     """A driver upgrade ends with an uncordon, whoever has cordoned the node. So can a removal."""
-    exemption = vendor.exemption(node)
-    is_being_changed = exemption is not None and exemption[0] is Reason.RECONFIGURING
-    return is_being_changed or any(taint.key in _END_IN_AN_UNCORDON for taint in node.taints)
+    return vendor.is_reconfiguring(node) or any(taint.key in _END_IN_AN_UNCORDON for taint in node.taints)
 
 
 def leaving(node: Node) -> str:

@@ -81,7 +81,7 @@ def _disrupt(repair: NodeRepair, step: Step, first: Step, remedies: tuple[Step, 
     return Disruption(repair, step, first, provider, pods, then_recycle).decide()
 
 
-def _needs_a_last_look(repair: NodeRepair, remedies: tuple[Step, ...]) -> bool:
+def _must_restart_first(repair: NodeRepair, remedies: tuple[Step, ...]) -> bool:
     """Whether the driver may have been mended while the step waited, which only a new plugin would notice."""
     age = repair.policy.deadlines.restart_plugin + repair.grace
     may_restart = Step.RESTART_PLUGIN in remedies and Step.RESTART_PLUGIN in repair.policy.steps
@@ -119,7 +119,7 @@ def _cheapest(repair: NodeRepair, left: list[Step], remedies: tuple[Step, ...], 
     # A restart that waits for the node to be idle is still made first, once a drain has emptied the node.
     if dearer := next((step for step in left if step.disruptive), None):
         decision = _disrupt(repair, dearer, left[0], remedies, pods)
-        return (_restart(repair) if decision.starts and _needs_a_last_look(repair, remedies) else None) or decision
+        return (_restart(repair) if decision.starts and _must_restart_first(repair, remedies) else None) or decision
     note = f"The plugin will be restarted once the node is idle: {_why_no_restart(repair)}"
     return cordon_while(repair, Decision(note=note, step=Step.RESTART_PLUGIN))
 

@@ -334,6 +334,11 @@ class Vendor(ABC):
         """Whether the node's labels show that each device is advertised once, and whole."""
         return False
 
+    def is_reconfiguring(self, node: Node) -> bool:
+        """Whether the vendor's tools are changing the node's driver or partitions."""
+        exemption = self.exemption(node)
+        return exemption is not None and exemption[0] is Reason.RECONFIGURING
+
     def exemption(self, node: Node) -> tuple[Reason, str] | None:
         """The vendor's own way of saying that the node is opted out, not applicable, or in its operator's hands."""
         return None

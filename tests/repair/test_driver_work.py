@@ -68,6 +68,35 @@ def test_a_reboot_that_has_waited_is_made_only_after_a_fresh_crash(world, is_men
     assert (world.done(), node.reason) == (["Cordon", *steps, "Uncordon"], "AllAdvertised")
 
 
+@pytest.mark.parametrize(("is_mended", "steps"), [(True, []), (False, ["Reboot"])])
+def test_a_reboot_that_has_waited_is_made_only_after_a_fresh_probe(world, is_mended, steps):
+    node = world.nodes[0]
+    bare_pod = world.place(node, "debug", owner=None)
+    node.breaks("broken hook", "reboot")
+    job = world.place(node, gpus=1)
+    world.run(MINUTE)
+    node.finish(job)
+    world.run(50 * MINUTE)
+    assert world.done() == ["Cordon"]
+    if is_mended:
+        node.recovers()
+    node.finish(bare_pod)
+    world.run(MINUTE)
+    assert world.done() == ["Cordon", *steps]
+    world.run(12 * MINUTE)
+    assert (world.done(), node.reason) == (["Cordon", *steps, "Uncordon"], "AllAdvertised")
+
+
+def test_a_blocked_drain_says_so_between_the_plugins_crashes_too(world):
+    node = world.nodes[0]
+    world.place(node, "web", budgeted=True)
+    node.breaks("driver mismatch", "reboot")
+    world.run(40 * MINUTE)
+    for _ in range(10):
+        world.run(MINUTE)
+        assert "held back (DrainBlocked)" in node.message
+
+
 def test_a_node_whose_driver_upgrade_ends_while_its_plugin_backs_off_gets_no_step(world):
     node = world.nodes[0]
     node.label(UPGRADE, "pod-restart-required")

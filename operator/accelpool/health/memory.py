@@ -16,11 +16,11 @@ from accelpool.health import (
     acceptance,
     alibis,
     failures,
+    hand_back,
     learned,
     lemons,
     measured,
     networks,
-    old_failures,
     probes,
     rejections,
     reports,
@@ -183,7 +183,7 @@ def recall(context: NodeContext, kept: Memory) -> Memory:
         "accusation": _accusation(context, kept, probe),
         "acceptance": kept.acceptance,
         "dark_since": None if context.count.allocatable else kept.dark_since,
-        "hand_back": old_failures.hand_back(context, kept, probe),
+        "hand_back": hand_back.recall(context, kept, probe),
         "failures": lemons.with_gangs_judged(failed_jobs, context),
     }
     present = {name: part for name, part in parts.items() if part}

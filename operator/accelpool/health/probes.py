@@ -16,7 +16,7 @@ from accelpool.facts.observed import Memory, ProbeResult
 from accelpool.facts.pod import Pod
 from accelpool.health import claims, containers
 from accelpool.health.finding import NodeContext
-from accelpool.health.old_failures import is_untried_since_hand_back
+from accelpool.health.hand_back import is_untried_since_hand_back
 from accelpool.health.output import in_start_error
 from accelpool.health.rejections import REJECTED, found_none_free, had_room
 from accelpool.placement.membership import expectation

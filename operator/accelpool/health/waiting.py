@@ -8,7 +8,7 @@ from accelpool.api.reasons import Reason, State
 from accelpool.api.text import rfc3339
 from accelpool.facts.node import Node
 from accelpool.facts.record import read_record
-from accelpool.health import clock, old_failures
+from accelpool.health import clock, hand_back
 from accelpool.health.detectors.chain import reconfiguration_stuck
 from accelpool.health.finding import Finding, NodeContext, Source
 from accelpool.health.repairers import medik8s_is_at_work, other_repairer, own_marks
@@ -143,7 +143,7 @@ def starting(context: NodeContext, fault: Finding) -> str:
         return "the node has just started"
     if context.now < fault.due:
         return fault.meanwhile
-    if old_failures.is_untried_since_hand_back(context):
+    if hand_back.is_untried_since_hand_back(context):
         return "someone has just worked on it, and what failed has yet to be tried again"
     context = context.about(fault.shortfall)
     return _plugin_starting(context) if context.supply.serving else _plugin_coming(context, fault)

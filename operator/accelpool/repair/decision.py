@@ -76,6 +76,8 @@ class Decision:
     """Set if the action only waits for the moment after an edit of the pool, or after a gap in our sight."""
     has_slot: bool = False
     """Whether it is the node's turn for its reboot or recycle."""
+    awaits_probe: bool = False
+    """Whether the step waits for a probe, which is then due at once."""
     parks: bool = False
     """Whether no step will follow unless a person acts."""
 

@@ -9,7 +9,6 @@ from accelpool.api.text import clock, listed
 from accelpool.facts.attempt import Attempt
 from accelpool.facts.pod import Pod
 from accelpool.facts.record import Draining, short_uid
-from accelpool.health.old_failures import rests_on_an_old_crash
 from accelpool.repair import drain, turns
 from accelpool.repair.attempts import as_retry, backing_off, new_attempt, opened, why
 from accelpool.repair.context import NodeRepair
@@ -17,6 +16,7 @@ from accelpool.repair.cordon import cordon, cordon_while
 from accelpool.repair.decision import Block, Decision, Take, blocked
 from accelpool.repair.guards import Slot
 from accelpool.repair.ledger import entry_for
+from accelpool.repair.second_tries import second_try
 from accelpool.safety.removal import DisruptMachine, EvictPods
 from accelpool.safety.rules import evicts_jobs, jobs_may_go_at
 from accelpool.safety.workload import why_busy
@@ -46,10 +46,11 @@ class Disruption:
             return waiting
         if not repair.obstacle and not self._is_stuck:
             repair.guards.take(self._slot)
-        decision = backing_off(repair, self.step) or self._wait_for_next_try() or self._drain() or self._call()
-        decision = replace(
-            decision, has_slot=not self._is_stuck and not (repair.obstacle and drain.has_timed_out(repair))
-        )
+        decision = backing_off(repair, self.step) or self._drain() or self._call()
+        has_slot = not self._is_stuck and not (repair.obstacle and drain.has_timed_out(repair))
+        if decision.starts and (again := second_try(repair, self.step)):
+            return replace(again, has_slot=has_slot and again.step is self.step)
+        decision = replace(decision, has_slot=has_slot)
         return as_retry(repair, self.step, decision) if decision.action else decision
 
     @cached_property
@@ -139,13 +140,6 @@ class Disruption:
             note = f"{self.step} waits until {clock(due)}, as the node may have booted just before we first saw it"
             return Decision(note=note, step=self.step)
         return blocked(self.step, block) if (block := guards.concurrency(self._slot)) else None
-
-    def _wait_for_next_try(self) -> Decision | None:
-        repair = self.repair
-        has_other_grounds = repair.request or repair.verdict.fatal
-        if has_other_grounds or not rests_on_an_old_crash(repair.verdict.supply_at_fault, repair.now):
-            return None
-        return Decision(note=f"{self.step} waits for the plugin's next start, which may work", step=self.step)
 
     def _drain(self) -> Decision | None:
         repair, left = self.repair, self._left_to_do

@@ -3,28 +3,21 @@
 from dataclasses import replace
 
 from accelpool.api.phases import Phase
-from accelpool.api.reasons import Guard, Reason, Step
+from accelpool.api.reasons import Guard, Step
 from accelpool.api.text import clock, sentences
 from accelpool.facts.attempt import Result
 from accelpool.facts.node import Node
 from accelpool.facts.pod import Pod
-from accelpool.health.old_failures import rests_on_an_old_start
 from accelpool.repair import restarts
 from accelpool.repair.attempts import (
-    as_retry,
-    backing_off,
-    new_attempt,
     opened,
-    why,
 )
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.cordon import cordon_while
-from accelpool.repair.decision import Decision, Take, Write, blocked
+from accelpool.repair.decision import Decision, Write, blocked
 from accelpool.repair.disruption import Disruption
 from accelpool.repair.ladder import no_provider, provider_for, steps_left
 from accelpool.repair.strikes import is_repeat_offender
-from accelpool.safety.removal import DeletePluginPod
-from accelpool.safety.rules import objection
 
 THIRD_REPAIR = "this machine has needed three repairs in 30 days"
 
@@ -40,35 +33,6 @@ def kept_as_offender(node: Node) -> Decision:
     return replace(blocked(None, (Guard.REPEAT_OFFENDER, why_not), "Its return"), step=Step.RECYCLE, parks=True)
 
 
-def _removal(repair: NodeRepair) -> DeletePluginPod | None:
-    plugin = repair.verdict.supply_at_fault.only_plugin
-    return DeletePluginPod(repair.node, plugin.pod, plugin.daemonset) if plugin else None
-
-
-def _why_no_restart(repair: NodeRepair) -> str:
-    removal = _removal(repair)
-    return objection(removal, repair.verdict, repair.cluster, repair.now) if removal else "it has no single plugin pod"
-
-
-def _restart(repair: NodeRepair) -> Decision | None:
-    """None while `_why_no_restart`."""
-    step, removal = Step.RESTART_PLUGIN, _removal(repair)
-    if not removal or _why_no_restart(repair):
-        return None
-    if waiting := backing_off(repair, step):
-        return waiting
-    if repair.now < (due := restarts.next_allowed(repair)):
-        note = f"Its plugin keeps needing a restart, so the next waits until {clock(due)}"
-        return cordon_while(repair, Decision(note=note, step=step))
-    attempt = new_attempt(repair, step, removal.pod.uid).but(
-        relapses=restarts.relapses(repair) or None, network=repair.verdict.network_at_fault
-    )
-    record = restarts.with_restart(opened(repair, Phase.RESTARTING), repair).with_attempt(attempt)
-    take = Take(removal, attempt, record, why=why(repair))
-    summary = f"restart the plugin (delete pod {removal.pod.key})"
-    return as_retry(repair, step, Decision(take, "Restarting the plugin", step, step, starts=True, summary=summary))
-
-
 def _disrupt(repair: NodeRepair, step: Step, first: Step, remedies: tuple[Step, ...], pods: list[Pod]) -> Decision:
     verdict = repair.verdict
     inspection = repair.cluster.inspections.get(verdict.node.name)
@@ -79,14 +43,6 @@ def _disrupt(repair: NodeRepair, step: Step, first: Step, remedies: tuple[Step, 
         return cordon_while(repair, blocked(step, (Guard.INSPECTION_FAILED, unread)))
     then_recycle = not step.replaces_machine and Step.RECYCLE in remedies
     return Disruption(repair, step, first, provider, pods, then_recycle).decide()
-
-
-def _must_restart_first(repair: NodeRepair, remedies: tuple[Step, ...]) -> bool:
-    """Whether the driver may have been mended while the step waited, which only a new plugin would notice."""
-    age = repair.policy.deadlines.restart_plugin + repair.grace
-    may_restart = Step.RESTART_PLUGIN in remedies and Step.RESTART_PLUGIN in repair.policy.steps
-    is_old = rests_on_an_old_start(repair.verdict.supply_at_fault, age, repair.now)
-    return repair.verdict.reason is Reason.DRIVER_MISSING and may_restart and is_old
 
 
 def _nothing_left(repair: NodeRepair, remedies: tuple[Step, ...]) -> Decision:
@@ -114,13 +70,12 @@ def _cheapest(repair: NodeRepair, left: list[Step], remedies: tuple[Step, ...], 
         return cordon_while(repair, replace(_nothing_left(repair, remedies), parks=True))
     if repair.context.install.being_tried:
         return cordon_while(repair, Decision(note=f"{left[0]} waits for the plugin's rollout", step=left[0]))
-    if Step.RESTART_PLUGIN in left and (restart := _restart(repair)):
+    if Step.RESTART_PLUGIN in left and (restart := restarts.restart(repair)):
         return cordon_while(repair, restart) if restart.guard or repair.obstacle else restart
     # A restart that waits for the node to be idle is still made first, once a drain has emptied the node.
     if dearer := next((step for step in left if step.disruptive), None):
-        decision = _disrupt(repair, dearer, left[0], remedies, pods)
-        return (_restart(repair) if decision.starts and _must_restart_first(repair, remedies) else None) or decision
-    note = f"The plugin will be restarted once the node is idle: {_why_no_restart(repair)}"
+        return _disrupt(repair, dearer, left[0], remedies, pods)
+    note = f"The plugin will be restarted once the node is idle: {restarts.why_not(repair)}"
     return cordon_while(repair, Decision(note=note, step=Step.RESTART_PLUGIN))
 
 
@@ -164,8 +119,8 @@ def requested_step(repair: NodeRepair, step: Step, pods: list[Pod]) -> Decision:
     if step.disruptive:
         provider = provider_for(step, repair)
         return Disruption(repair, step, step, provider, pods).decide() if provider else waits(no_provider(step, repair))
-    if not (restart := _restart(repair)):
-        return waits(_why_no_restart(repair))
+    if not (restart := restarts.restart(repair)):
+        return waits(restarts.why_not(repair))
     is_rolling = repair.record.request and repair.record.request.batch
     return (
         restart if not is_rolling or repair.guards.admit_restart(repair.node) else waits("others have their turn first")

@@ -47,12 +47,10 @@ class ProbeReconciler:
     def _due(self, name: str) -> tuple[Verdict, Inquiry] | None:
         """Its pods must have been read, to know which devices are free. A self-test would take those, and say more."""
         verdict, cluster = self._shared.verdict(name), self._cluster
-        if (
-            not verdict
-            or not (inquiry := verdict.inquiry)
-            or inquiry.why_cannot_start
-            or self._shared.now() < inquiry.due
-        ):
+        if not verdict or not (inquiry := verdict.inquiry) or inquiry.why_cannot_start:
+            return None
+        decision = self._shared.state.decision(verdict)
+        if self._shared.now() < inquiry.due and not (decision and decision.awaits_probe):
             return None
         return (verdict, inquiry) if cluster.knows_pods_on(name) and not cluster.test_pods.of(name) else None
 

@@ -1,41 +1,20 @@
-"""A failure that may be out of date, because someone has mended the machine since and nothing has tried it again.
+"""A node that someone gives back, having worked on it while a plugin or the probe failed.
 
-After a plugin's crash, the kubelet waits up to five minutes. After a failed probe, we wait up to an hour.
+They may have mended it, and nothing has tried it since: after a plugin's crash the kubelet waits up to five minutes,
+and after a failed probe we wait up to an hour.
 """
 
 import math
 from collections.abc import Iterator
 
 from accelpool.facts.observed import HandBack, Memory, ProbeResult
-from accelpool.facts.pod import ContainerState
 from accelpool.facts.record import read_record
 from accelpool.health.finding import NodeContext
 from accelpool.placement.networks import network_for, network_resources, network_supply
 from accelpool.placement.supply import Supply
 
-_LONGEST_BACK_OFF = 330
+LONGEST_BACK_OFF = 330
 """The kubelet's five minutes, and time for the container to start."""
-_FRESH_FOR = 60
-"""Seconds for which a crash counts as recent, and which a restarted plugin gets to register."""
-
-
-def _next_try_may_work(state: ContainerState, now: float) -> bool:
-    """A crash that is older than any back-off holds nothing up: the kubelet has stopped trying, or its clock is off."""
-    if not state.exit:
-        return False
-    if state.running_since is not None:
-        return 0 <= now - state.running_since < _FRESH_FOR  # Its devices may be on their way to the Node.
-    return state.waiting == "CrashLoopBackOff" and _FRESH_FOR < now - state.exit.at < _LONGEST_BACK_OFF
-
-
-def rests_on_an_old_crash(supply: Supply, now: float) -> bool:
-    """Whether the plugin's next try has yet to come, or to show its result."""
-    return any(_next_try_may_work(state, now) for plugin in supply.serving for state in plugin.pod.states)
-
-
-def rests_on_an_old_start(supply: Supply, age: float, now: float) -> bool:
-    """Whether the plugin has run for that long. It looks for the driver only as it starts."""
-    return any(plugin.has_run_for(age, now) for plugin in supply.serving)
 
 
 def _supplies_that_offer_nothing(context: NodeContext, kept: Memory) -> Iterator[Supply]:
@@ -61,14 +40,14 @@ def _is_worked_on(context: NodeContext) -> bool:
     return context.vendor.is_reconfiguring(node) or read_record(node).is_in_a_persons_hands(node)
 
 
-def hand_back(context: NodeContext, kept: Memory, probe: ProbeResult | None) -> HandBack | None:
+def recall(context: NodeContext, kept: Memory, probe: ProbeResult | None) -> HandBack | None:
     """What to remember of a node that a person, or a driver's upgrade, has had while a plugin or the probe failed."""
     if _is_worked_on(context):
         return HandBack() if any(_failures(context, kept, probe)) else None
     if not kept.hand_back:
         return None
     at, failed = kept.hand_back.at or int(context.now), max(_failures(context, kept, probe), default=math.inf)
-    return HandBack(at=at) if failed <= at and context.now < at + _LONGEST_BACK_OFF else None
+    return HandBack(at=at) if failed <= at and context.now < at + LONGEST_BACK_OFF else None
 
 
 def is_untried_since_hand_back(context: NodeContext) -> bool:

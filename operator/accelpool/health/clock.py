@@ -91,7 +91,7 @@ def _observed(context: NodeContext, finding: Finding) -> Observed | None:
     node, pool = context.node, context.pool
     unknown_plugin = (context.supply.supplier is UNSEEN and pool.manages_plugin) or None
     memory = None if context.memory is NOTHING or context.memory == NOTHING else context.memory
-    shows_no_trace = not finding.reason.sound and not any(map(context.vendor.owns, node.capacity))
+    shows_no_trace = not finding.reason.sound and not context.vendor.is_registered_on(node)
     worked = (shows_no_trace and node.has_advertised) or None
     if not finding.reason.short:
         kept = Observed(pool=pool.name, unknown_plugin=unknown_plugin, has_advertised=worked, memory=memory)

@@ -131,10 +131,8 @@ class Verdict:
 
     @property
     def never_advertised(self) -> bool:
-        """The kubelet keeps a resource that was ever registered, at 0."""
         vendor = vendor_of(self.pool)
-        shows_devices = self.count.resource == vendor.dra_driver or any(map(vendor.owns, self.node.capacity))
-        return not shows_devices and not self.node.has_advertised
+        return self.count.resource != vendor.dra_driver and not vendor.has_worked_on(self.node)
 
     @property
     def plugin(self) -> Plugin | None:

@@ -120,8 +120,8 @@ def _never_delivers(daemonset: DaemonSet, node: Node, pool: Pool, cluster: Clust
     if not (pool.manages_plugin and cluster.watched) or cluster.has_admitted_pod(daemonset):
         return False
     is_waiting = any(taint.key != health.startup_taint for taint in daemonset.scheduling.untolerated(node))
-    is_bare = not any(map(vendor.owns, node.capacity)) and not node.has_advertised
-    return is_bare and node.ready and not is_waiting and now >= node.started + health.startup_grace / 2
+    has_had_its_time = node.ready and not is_waiting and now >= node.started + health.startup_grace / 2
+    return has_had_its_time and not vendor.has_worked_on(node)
 
 
 def _survey(node: Node, pool: Pool, cluster: Cluster, now: float) -> Supply:

@@ -334,6 +334,13 @@ class Vendor(ABC):
         """Whether the node's labels show that each device is advertised once, and whole."""
         return False
 
+    def is_registered_on(self, node: Node) -> bool:
+        """The kubelet keeps a resource that was ever registered, at 0."""
+        return any(map(self.owns, node.capacity))
+
+    def has_worked_on(self, node: Node) -> bool:
+        return self.is_registered_on(node) or node.has_advertised
+
     def is_reconfiguring(self, node: Node) -> bool:
         """Whether the vendor's tools are changing the node's driver or partitions."""
         exemption = self.exemption(node)

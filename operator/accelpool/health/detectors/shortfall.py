@@ -86,9 +86,8 @@ def _from_count(node: Node, pool: Pool, supply: Supply, count: Count) -> Finding
 def _explained(cause: Finding, signature: Signature, line: str, context: NodeContext) -> Finding:
     cures = signature.cures
     restarts = not signature.reason and (Step.RESTART_PLUGIN in cures if cures else not signature.fix)
-    has_worked = context.node.has_advertised or any(map(context.vendor.owns, context.node.capacity))
-    if signature.reason is Reason.DRIVER_MISSING and has_worked:  # It may be back. The plugin does not look again.
-        cures, restarts = (Step.RESTART_PLUGIN,), True
+    if signature.reason is Reason.DRIVER_MISSING and context.vendor.has_worked_on(context.node):
+        cures, restarts = (Step.RESTART_PLUGIN,), True  # The driver may be back, and the plugin does not look again.
     return Finding(
         signature.reason or cause.reason,
         f"the plugin runs, but {signature.says(line)}",

@@ -3,7 +3,9 @@
 import asyncio
 import secrets
 import socket
+import sys
 from dataclasses import replace
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import click
@@ -14,6 +16,13 @@ from accelpool.facts.installation import Installation, Mode
 
 if TYPE_CHECKING:
     from accelpool.observe.prometheus.api import Prometheus
+
+
+def _load_kopf() -> None:
+    """kopf loads the `kubernetes` package if it finds it. That takes 9 MiB, and only a login through OIDC needs it."""
+    if sys.modules.setdefault("kubernetes", None) is None:  # type: ignore[arg-type]
+        import_module("kopf")
+        del sys.modules["kubernetes"]
 
 
 @click.command()
@@ -90,6 +99,7 @@ def run(
     prometheus: "Prometheus | None",
 ) -> None:
     """Run the operator, in a pod or from a kubeconfig."""
+    _load_kopf()
     from accelpool.controller import logs
     from accelpool.controller.options import Options
     from accelpool.controller.process import Settings, operate

@@ -105,6 +105,8 @@ def warning_texts(verdict: Verdict, roster: Roster, cluster: Cluster) -> list[st
 
 def advice(verdict: Verdict, roster: Roster, cluster: Cluster) -> str:
     """The verdict's fix, less what has been tried, or what the node's peers show to be of no use."""
+    if verdict.state is State.HEALTHY:
+        return ""
     fix = _by_steps_so_far(verdict, roster, cluster)
     if echo := roster.echo(verdict):
         if echo.odd_node:

@@ -94,6 +94,7 @@ def _dcgm(node: str, hardware: Hardware, tag: str, random: Random) -> Iterator[s
 
 def _ports(hardware: Hardware) -> Iterator[str]:
     """The last port of every machine has no cable."""
+    yield 'node_scrape_collector_success{collector="infiniband"} 1'
     yield "# TYPE node_infiniband_state_id gauge"
     for number in range(_INFINIBAND_PORTS + 1):
         name = f"mlx5_{number}"

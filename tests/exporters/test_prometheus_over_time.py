@@ -48,6 +48,13 @@ class Watched(Shipped):
     def show(self, machines, series, value):
         for machine in machines:
             self.texts[machine.name] = with_value(self.texts[machine.name], series, value)
+        self._await_scrapes()
+
+    def show_text(self, name, text):
+        self.texts[name] = text
+        self._await_scrapes()
+
+    def _await_scrapes(self):
         now = time.time()
         wait_for(lambda: len(self.prometheus.query(f"up == 1 and timestamp(up) > {now + 1}")) == len(self.texts))
 
@@ -80,3 +87,15 @@ def test_the_excuse_for_the_fleets_xid_outlives_the_operator_and_ends_with_the_f
         world.show([machine], series, value)
         world.run(5 * MINUTE)
     assert world.cordoned == [machine.name]
+
+
+def test_a_node_that_has_lost_every_port_is_closed_until_they_are_back(stack, tmp_path):
+    world = Watched(exporters.NODE_EXPORTER, stack, tmp_path)
+    name = world.nodes[0].name
+    whole = world.texts[name]
+    world.show_text(name, 'node_scrape_collector_success{collector="infiniband"} 1\n')
+    world.run(5 * MINUTE)
+    assert (world.cordoned, world.nodes[0].reason) == ([name], "FabricDegraded")
+    world.show_text(name, whole)
+    world.run(5 * MINUTE)
+    assert world.done() == ["Cordon", "Uncordon"]

@@ -130,3 +130,21 @@ def test_a_node_that_shows_no_port_any_more_gets_a_warning_unless_its_peers_show
         )
     world.run(15 * MINUTE)
     assert ("(0 of 8). Check its network driver" in machines[0].message, closed(world)) == (warned, [])
+
+
+@pytest.mark.parametrize(("empty", "has_searched", "is_closed"), [(1, 1, True), (1, 0, False), (5, 1, False)])
+def test_a_node_is_closed_if_its_exporter_has_looked_and_found_no_port_left(empty, has_searched, is_closed):
+    world, machines = fleet(5)
+    scrapes = {machine: machine.kubelet.scrape for machine in machines[:empty]}
+    left = f'node_scrape_collector_success{{collector="infiniband"}} {has_searched}\n'
+    for machine, scrape in scrapes.items():
+        machine.kubelet.scrape = lambda uid, scrape=scrape: left if "node_infiniband" in (text := scrape(uid)) else text
+    world.run(5 * MINUTE)
+    assert ("every port is gone" in machines[0].message, len(closed(world))) == (empty == 1, is_closed)
+    world.skip(MINUTE)
+    world.run(15 * MINUTE)
+    assert len(closed(world)) == is_closed
+    for machine, scrape in scrapes.items():
+        machine.kubelet.scrape = scrape
+    world.run(5 * MINUTE)
+    assert closed(world) == []

@@ -88,6 +88,13 @@ def _for_rule(rule: MetricRule, figures: ByDevice) -> ByDevice:
     return found
 
 
+def _has_searched(rule: MetricRule, figures: ByDevice) -> bool:
+    if not (search := rule.search):
+        return False
+    seen = ((each.metric, each.labels.get(search.label), each.value) for _, each in figures)
+    return (search.metric, search.value, 1) in seen
+
+
 def _idle(rules: Sequence[MetricRule], figures: ByDevice) -> Iterator[tuple[str, str]]:
     for name, sign in ((rule.name, sign) for rule in rules for sign in rule.idle):
         yield from ((name, key) for key, each in figures if each.metric == sign.metric and each.value <= sign.at_most)
@@ -164,7 +171,8 @@ def measure(
     levels, given = [(DEVICES, len(devices)), *((of_device(PRESENT, device), 1) for device in devices)], set()
     blanks: set[tuple[str, str]] = set()
     for rule in rules:
-        if found := _for_rule(rule, by_device) if rule.metrics else by_device:
+        found = _for_rule(rule, by_device) if rule.metrics else by_device
+        if found or _has_searched(rule, by_device):
             given.add(rule.name)
             blanks |= {(rule.name, device) for device in set(devices).difference(dict(found))}
         if rule.is_by_peers and rule.metrics:

@@ -135,7 +135,7 @@ def _may_hold_a_card(context: NodeContext) -> bool:
 def _doubt_about_a_port(rule: MetricRule, measurement: Measurement, context: NodeContext) -> str:
     if is_driver_loading(context):
         return AWAITS_DRIVER
-    if not measurement.devices:
+    if rule.name not in measurement.rules:
         return _NO_PORT_AT_ALL
     return "A pod may hold it" if rule.when == "IsAbsent" and _may_hold_a_card(context) else ""
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from accelpool.api.reasons import Reason
 from accelpool.api.spec import Health, VendorName
-from accelpool.vendors.metrics import SEEN_TWICE, Exporter, MetricRule, Unused, new_rule
+from accelpool.vendors.metrics import SEEN_TWICE, Exporter, MetricRule, Search, Unused, new_rule
 from accelpool.vendors.nvidia.metrics import EXPORTER as DCGM
 
 _STATE, _ACTIVE, _PORTS = "node_infiniband_state_id", 4, "InfiniBand and RoCE ports that are down, slow or flapping"
@@ -35,6 +35,7 @@ PORTS = Exporter(
             "Reboot the node once. If the port stays away, have the card checked",
             SEEN_TWICE,
             unused=_UNUSED_FUNCTION,
+            search=Search("node_scrape_collector_success", "collector", "infiniband"),
         ),
         MetricRule(
             "PortDown",

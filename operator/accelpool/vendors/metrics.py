@@ -35,6 +35,15 @@ class Idle:
 
 
 @dataclass(frozen=True)
+class Search:
+    """A figure that is 1 when the exporter has looked for devices, so that finding none is more than silence."""
+
+    metric: str
+    label: str
+    value: str
+
+
+@dataclass(frozen=True)
 class MetricRule:
     name: str
     metrics: tuple[str, ...]
@@ -65,6 +74,7 @@ class MetricRule:
     only_where: tuple[str, int] | None = None
     """Another figure of the same device, and the value that it must have."""
     unused: Unused | None = None
+    search: Search | None = None
     stops_at: int | None = None
     """The value at which a counter is full. It then counts as absent."""
     scale: float = 1
@@ -73,7 +83,11 @@ class MetricRule:
     @property
     def reads(self) -> tuple[str, ...]:
         """Its metrics, and the others that it looks at."""
-        others = self.only_where[0] if self.only_where else "", self.unused.other_metric if self.unused else ""
+        others = (
+            self.only_where[0] if self.only_where else "",
+            self.unused.other_metric if self.unused else "",
+            self.search.metric if self.search else "",
+        )
         return (*self.metrics, *filter(None, others), *(sign.metric for sign in self.idle))
 
     @property

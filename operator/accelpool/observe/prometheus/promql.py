@@ -29,9 +29,15 @@ def _tagged(parts: Iterable[tuple[str, str]]) -> str:
     return " or ".join(f'label_replace({query}, "{TAG}", "{tag}", "", "")' for tag, query in dict.fromkeys(parts))
 
 
+def _searches(rules: Rules) -> list[str]:
+    """A target that has looked for devices and found none has no other series."""
+    searches = dict.fromkeys(rule.search for _, rule in rules if rule.search)
+    return [f'{each.metric}{{{each.label}="{each.value}"}} == 1' for each in searches]
+
+
 def targets(rules: Rules) -> str:
     """The labels of `up` come from Prometheus' own settings, and not from what the target says."""
-    return f"up and on (job, instance) count by (job, instance) ({_all(rules)})"
+    return f"up and on (job, instance) count by (job, instance) ({' or '.join((_all(rules), *_searches(rules)))})"
 
 
 def fields(rules: Rules) -> str:
@@ -40,8 +46,9 @@ def fields(rules: Rules) -> str:
 
 def _totals(rules: Rules) -> Iterator[tuple[str, str]]:
     for exporter in dict.fromkeys(exporter for exporter, _ in rules):
-        figures, by = _all([each for each in rules if each[0] is exporter]), ", ".join((_BY, *exporter.key_labels))
-        yield f"{exporter.port}", f"count by ({_BY}) (count by ({by}) ({figures} {_HAS_A_VALUE}))"
+        its_own, by = [each for each in rules if each[0] is exporter], ", ".join((_BY, *exporter.key_labels))
+        none = "".join(f" or 0 * count by ({_BY}) ({search})" for search in _searches(its_own))
+        yield f"{exporter.port}", f"count by ({_BY}) (count by ({by}) ({_all(its_own)} {_HAS_A_VALUE})){none}"
     for exporter, rule in (each for each in rules if each[1].is_by_peers and each[1].metrics):
         by = ", ".join((_BY, *exporter.key_labels))
         levels = _named(rule.metrics) + (f" {_HAS_A_VALUE}" if rule.scale == 1 else "")

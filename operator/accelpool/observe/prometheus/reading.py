@@ -111,7 +111,8 @@ class _Round:
         kept = (
             *exporter.key_labels,
             *exporter.identity_labels,
-            *(r.only_with[0] for r in exporter.rules if r.only_with),
+            *(rule.only_with[0] for rule in exporter.rules if rule.only_with),
+            *(rule.search.label for rule in exporter.rules if rule.search),
         )
         return {key: labels[key] for key in kept if key in labels} | holder
 
@@ -135,7 +136,7 @@ class _Round:
 
     def summary(self, key: Key, target: Target) -> Measurement:
         totals = self.totals[key]
-        levels = [(DEVICES, totals.devices)]
+        levels = [(DEVICES, totals.devices)] if totals.devices else []
         for rule in target.rules:
             levels += counts_by_level(rule, {level: n for name, level, n in totals.levels if name == rule.name})
         given = frozenset(rule.name for rule in target.rules if self.fields.intersection(rule.metrics))

@@ -2,9 +2,11 @@
 
 import pytest
 
+from sandbox.simulation import workloads
 from sandbox.simulation.clock import DAY, HOUR, MINUTE
 from tests.exporters.test_shared_faults import shows
 from tests.repair.test_kept_closed import fleet, is_open, withdraws_a_gpu
+from tests.simulation.scenarios import Shipped
 
 
 def accept(world, node):
@@ -115,3 +117,41 @@ def test_an_xid_that_is_accepted_while_the_exporter_is_away_stays_accepted_when_
     node.kubelet.scrape = scrape
     world.run(10 * MINUTE)
     assert (node.reason, is_open(node)) == ("Accepted", True)
+
+
+def accepted_on_seven_gpus(fault):
+    world = Shipped(0)
+    world.api.create(workloads.efa_plugin())
+    node, *_ = (world.add(interfaces=32) for _ in range(5))
+    world.run(12 * MINUTE)
+    node.breaks(fault)
+    world.run(8 * MINUTE)
+    accept(world, node)
+    return world, node
+
+
+@pytest.mark.parametrize("first", ["lost", "xid"])
+def test_a_node_that_is_accepted_on_seven_gpus_is_closed_for_a_lost_interface_until_that_is_accepted_too(first):
+    world, node = accepted_on_seven_gpus(first)
+    node.breaks("lost interface")
+    world.run(10 * MINUTE)
+    assert (node.reason, is_open(node)) == ("ResourceMissing", False)
+    accept(world, node)
+
+
+@pytest.mark.parametrize("first", ["lost", "xid"])
+def test_a_node_that_is_accepted_on_seven_gpus_has_its_dark_efa_plugin_restarted(first):
+    world, node = accepted_on_seven_gpus(first)
+    before = len(world.done())
+    node.breaks("dark network", "restart")
+    world.run(10 * MINUTE)
+    assert (world.done()[before:], node.reason, node.has_its_network) == (["RestartNetworkPlugin"], "Accepted", True)
+
+
+def test_a_node_that_is_accepted_on_seven_gpus_is_closed_when_it_rejects_every_pod():
+    world, node = accepted_on_seven_gpus("lost")
+    node.breaks("rejects pods")
+    for _ in range(6):
+        world.place(node, gpus=1, owner="Job", overrides={"restartPolicy": "Never"})
+        world.run(2 * MINUTE)
+    assert (node.reason, is_open(node)) == ("AllocationFailing", False)

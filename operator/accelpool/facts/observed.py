@@ -225,6 +225,9 @@ class Acceptance(Intent):
     reasons: tuple[Reason, ...] = ()
     """Empty once the fault has gone."""
     lost: int = 0
+    """Of its accelerators."""
+    lost_interfaces: int | None = None
+    """Of its network resources."""
     measured_devices: int | None = None
     """The most accelerators that its exporter has shown since. One that is withdrawn may be among them."""
     reports: tuple[str, ...] = ()

@@ -26,8 +26,8 @@ def _name(fault: ReportedFault | MeasuredFault) -> str:
     return fingerprint([fault.source, fault.reason, fault.message])
 
 
-def _lost(context: NodeContext) -> int:
-    return context.count.lost + sum(each.count.lost for each in context.shortfalls)
+def _lost_interfaces(context: NodeContext) -> int:
+    return sum(each.count.lost for each in context.shortfalls)
 
 
 def covers_report(memory: Memory, fault: ReportedFault | MeasuredFault) -> bool:
@@ -52,7 +52,7 @@ def may_offer_damaged_device(context: NodeContext) -> bool:
         return False
     pods = context.supply.serving
     is_new = any(each.pod.deleted is not None or not each.has_run_for(context.grace, context.now) for each in pods)
-    return is_new or not count.allocatable or _lost(context) < memory.acceptance.lost
+    return is_new or not count.allocatable or count.lost < memory.acceptance.lost
 
 
 def new_request(context: NodeContext) -> Repair | None:
@@ -76,7 +76,8 @@ def accepted(request: Repair, faults: list[Finding], context: NodeContext) -> Me
         reason=request.intent.reason,
         key=request.token,
         reasons=tuple(sorted({fault.reason for fault in faults})),
-        lost=_lost(context),
+        lost=context.count.lost,
+        lost_interfaces=_lost_interfaces(context) or None,
         reports=tuple(_name(fault) for fault in _reported(memory) if fault not in later),
     )
     if test and has_failed(memory):
@@ -101,13 +102,15 @@ def covers_damage(fault: Finding, context: NodeContext) -> bool:
     acceptance = context.memory.acceptance
     if not acceptance or fault.reason not in acceptance.reasons or not covers_all_reports(context):
         return False
-    return _lost(context) <= acceptance.lost or not context.count.allocatable
+    return context.count.lost <= acceptance.lost or not context.count.allocatable
 
 
 def tolerated(faults: list[Finding], context: NodeContext) -> Finding | None:
     """The cause of a node whose faults are all as they were accepted, or milder."""
     acceptance = context.memory.acceptance
-    if not faults or not acceptance or _lost(context) > acceptance.lost:
+    if not faults or not acceptance:
+        return None
+    if context.count.lost > acceptance.lost or _lost_interfaces(context) > (acceptance.lost_interfaces or 0):
         return None
     is_same = all(fault.reason in acceptance.reasons for fault in faults)
     if not is_same or not covers_all_reports(context):
@@ -125,7 +128,8 @@ def less_what_is_cured(context: NodeContext) -> Memory:
         memory = memory.but(measured=measured or None)
     standing = set(map(_name, _reported(memory)))
     left = acceptance.but(
-        lost=_lost(context),
+        lost=context.count.lost,
+        lost_interfaces=_lost_interfaces(context) or None,
         measured_devices=max(acceptance.measured_devices or 0, devices_shown(context)) or None,
         reports=tuple(each for each in acceptance.reports if each in standing),
     )
@@ -141,5 +145,5 @@ def once_sound(memory: Memory, now: float) -> Memory:
         return memory  # Its count is always right, so only the test can show that the fault has gone.
     if acceptance.reasons and memory.probe and memory.probe.confirmed:
         return memory  # Likewise, only the next probe can.
-    spent = acceptance.but(reasons=(), lost=0, measured_devices=None, reports=())
+    spent = acceptance.but(reasons=(), lost=0, lost_interfaces=None, measured_devices=None, reports=())
     return memory.but(acceptance=spent if now < acceptance.at + MEMORY else None)

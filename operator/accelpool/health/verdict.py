@@ -200,7 +200,7 @@ def _with_memory(context: NodeContext, kept: Memory) -> NodeContext:
         context = replace(context, memory=NOTHING, count=count)
     if (memory := recall(context, kept)) is not NOTHING:
         context = replace(context, memory=memory, count=held_to_peak(context, memory.peak, memory))
-    found = () if context.count.short else tuple(shortfalls(context))
+    found = () if context.awaits_devices else tuple(shortfalls(context))
     return replace(context, shortfalls=found) if found or context.shortfalls else context
 
 

@@ -40,7 +40,7 @@ WHEN_SHORT: tuple[Detector, ...] = (
     shortfall.too_few_devices,
 )
 """Each may explain those after it, so only the first to find something is heard."""
-WHEN_COUNT_IS_RIGHT: tuple[Detector, ...] = (
+WHEN_TAKING_JOBS: tuple[Detector, ...] = (
     reported.hidden_by_restart,
     self_test.failed_twice,
     probe.failed,
@@ -53,6 +53,9 @@ WHEN_COUNT_IS_RIGHT: tuple[Detector, ...] = (
     symptoms.companion_resource_empty,
     lemons.keeps_killing_jobs,
 )
+"""For a node whose count is right, and for one that someone has put back in service on fewer devices."""
+_NEED_EVERY_DEVICE = (reported.hidden_by_restart, self_test.failed_twice, chain.failed_validation, changes.left_whole)
+"""Of those, the ones that would only repeat why a device is missing."""
 ALWAYS: tuple[Detector, ...] = (
     reported.by_detectors,
     figures.of_devices,
@@ -62,14 +65,7 @@ ALWAYS: tuple[Detector, ...] = (
     figures.unread,
 )
 OTHER_RESOURCES: tuple[Detector, ...] = (resources.network_short, resources.stated_short, figures.of_ports)
-"""Heard only when the accelerators' count is right. A kubelet that restarts loses every resource at once."""
-WHEN_SHORT_AND_ACCEPTED: tuple[Detector, ...] = (
-    probe.failed,
-    workloads.start_failing,
-    lemons.keeps_killing_jobs,
-    figures.of_ports,
-)
-"""Such a node takes jobs, so its next fault must show."""
+"""Not heard while the node awaits its accelerators. A kubelet that restarts loses every resource at once."""
 WHILE_RECONFIGURED: tuple[Detector, ...] = (
     reported.hidden_by_restart,
     reported.by_detectors,
@@ -84,11 +80,13 @@ def detect_while_reconfigured(context: NodeContext) -> Iterator[Finding]:
 
 
 def detect(context: NodeContext) -> list[Finding]:
-    def findings(detectors: tuple[Detector, ...]) -> Iterator[Finding]:
+    def findings(detectors: Iterable[Detector]) -> Iterator[Finding]:
         return (finding for detector in detectors for finding in detector(context))
 
-    if context.count.short:
-        later = () if context.awaits_devices else WHEN_SHORT_AND_ACCEPTED
-        return [*islice(findings(WHEN_SHORT), 1), *findings(ALWAYS), *findings(later)]
+    if context.awaits_devices:
+        return [*islice(findings(WHEN_SHORT), 1), *findings(ALWAYS)]
     others = sorted(findings(OTHER_RESOURCES), key=lambda finding: finding.shared)
-    return [*findings(WHEN_COUNT_IS_RIGHT), *findings(ALWAYS), *others]
+    if context.count.short:
+        later = (each for each in WHEN_TAKING_JOBS if each not in _NEED_EVERY_DEVICE)
+        return [*islice(findings(WHEN_SHORT), 1), *findings(ALWAYS), *findings(later), *others]
+    return [*findings(WHEN_TAKING_JOBS), *findings(ALWAYS), *others]

@@ -347,3 +347,17 @@ def test_no_restart_offers_a_damaged_gpu_again_on_a_node_that_cannot_be_cordoned
     withdraws_a_gpu(world, node, 94)
     world.run(10 * MINUTE)
     assert (world.done(node), node.advertised) == ([], (8, 7))
+
+
+def test_a_node_whose_exporter_has_dropped_the_figure_of_its_fault_says_so_and_asks_for_no_reboot():
+    world, node = fleet()
+    node.breaks("narrow link")
+    world.run(5 * MINUTE)
+    world.api.delete("DaemonSet", exporters.DCGM, "kube-system")
+    world.run(5)
+    world.api.create(exporters.daemonset(exporters.DCGM, "old"))
+    node.recovers()
+    node.reboot()
+    world.run(20 * MINUTE)
+    assert not is_open(node) and "Reboot the node" not in node.message
+    assert "no longer gives that figure" in node.message and "run accelpool accept" in node.message

@@ -34,6 +34,8 @@ def all_peers_show(fault: MeasuredFault, context: NodeContext) -> bool:
     census, node = context.cluster.figure_censuses[fault.exporter], context.node.name
     showing = census.at_least(node, alarm_subject(fault.rule, fault.code), 1)
     own = context.cluster.measurement(node, fault.exporter)
+    if own and fault.should_have and fault.rule not in own.rules:
+        return False  # Its exporter has dropped the figure. If the peers' have too, none of them shows anything.
     if own and 0 < len(own.devices) < TOO_MANY_AT_ONCE:  # On so few devices, an exporter's lie looks like a fault.
         showing += census.at_least(node, _implausible(fault.rule), 1)
     present = census.others(node) + 1

@@ -22,11 +22,13 @@ _MOST_WARNINGS = 3
 def _finding(fault: MeasuredFault, rule: MetricRule, context: NodeContext) -> Finding:
     cures, evidence = sightings.remedies(rule, fault, context) or (), fault.message
     fix = f"{rule.fix or _FIXES[cures[0] if cures else None]}. To keep it as it is, run accelpool accept"
-    is_silent, has_booted = not sightings.current(fault.exporter, context), fault.boot_id != context.node.boot_id
+    measurement, has_booted = sightings.current(fault.exporter, context), fault.boot_id != context.node.boot_id
+    is_silent = not measurement or rule.name not in measurement.rules
     predates_boot = is_silent and has_booted and Step.REBOOT in cures
     if is_silent and (has_booted or not rule.damage):
         # The fault may be gone, so no step is made on this word alone.
-        cures, evidence = (), f"{evidence}. {fault.exporter} is silent, so no cure has been measured"
+        silence = "no longer gives that figure" if measurement else "is silent"
+        cures, evidence = (), f"{evidence}. {fault.exporter} {silence}, so no cure has been measured"
     if is_silent and has_booted:
         fix = f"Wait for {fault.exporter}, or mend it. If you know the node to be sound, run accelpool accept"
     if fault.quiet_since:

@@ -215,3 +215,17 @@ def test_a_bad_upgrade_still_counts_as_shared_while_an_admin_reboots_the_other_n
     second.reboot()
     world.run(15 * MINUTE)
     assert world.done() == ["Cordon"]
+
+
+def test_a_mismatch_that_outlasts_a_reboot_is_no_reason_for_a_new_machine_then_or_at_its_next_fault(world):
+    node = world.nodes[0]
+    node.breaks("driver mismatch")
+    world.run(32 * MINUTE)
+    assert "the fault is still there. Mend its driver or runtime by hand" in node.message
+    node.recovers()
+    world.run(10 * MINUTE)
+    world.later(12 * HOUR)
+    node.kubelet.xid_code = 119
+    node.breaks("xid", "reboot")
+    world.run(10 * MINUTE)
+    assert world.done() == ["Cordon", "Reboot", "Uncordon"] * 2

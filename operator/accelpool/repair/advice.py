@@ -44,7 +44,7 @@ def own_disruptions(verdict: Verdict, roster: Roster) -> list[Step]:
     if verdict.pool.brake or hands_off(verdict.node) or verdict.only_cordons:
         return []
     allowed = (step for step in roster.remedies(verdict) if step in verdict.pool.spec.remediation.steps)
-    return [step for step in allowed if step.disruptive and not was_made_in_vain(step, verdict)]
+    return [step for step in allowed if step.disruptive and not was_made_in_vain(step, verdict, roster)]
 
 
 def _queued(verdict: Verdict, roster: Roster, cluster: Cluster) -> str | None:
@@ -62,12 +62,14 @@ def _queued(verdict: Verdict, roster: Roster, cluster: Cluster) -> str | None:
     return next(iter(own_disruptions(verdict, roster)), None) if is_on_its_way else None
 
 
-def was_made_in_vain(step: Step, verdict: Verdict) -> bool:
+def was_made_in_vain(step: Step, verdict: Verdict, roster: Roster) -> bool:
     """Whether the step has been made, and the node has the fault still or again."""
-    attempt = read_record(verdict.node).attempt(step)
-    if not attempt or (step is Step.RESTART_PLUGIN and attempt.network != verdict.network_at_fault):
+    record = read_record(verdict.node)
+    if not (attempt := record.attempt(step)) or (
+        step is Step.RESTART_PLUGIN and attempt.network != verdict.network_at_fault
+    ):
         return False
-    return attempt.is_spent
+    return record.rules_out(attempt, roster.remedies(verdict))
 
 
 def _after_the_reboot(verdict: Verdict) -> str:
@@ -78,13 +80,15 @@ def _after_the_reboot(verdict: Verdict) -> str:
 
 
 def _by_steps_so_far(verdict: Verdict, roster: Roster, cluster: Cluster) -> str:
-    fix = verdict.fix(restarted=was_made_in_vain(Step.RESTART_PLUGIN, verdict))
+    fix = verdict.fix(restarted=was_made_in_vain(Step.RESTART_PLUGIN, verdict, roster))
     if verdict.state is not State.DEGRADED:
         return fix
     if verdict.cause.remedies and (step := _queued(verdict, roster, cluster)):
         return f"accelpool has a {step} queued or under way, so do not make one by hand."
-    if Step.REBOOT in verdict.cause.remedies and was_made_in_vain(Step.REBOOT, verdict):
-        fix = f"{_after_the_reboot(verdict)}. Replace the machine, or have it mended."
+    if Step.REBOOT in verdict.cause.remedies and was_made_in_vain(Step.REBOOT, verdict, roster):
+        is_the_machine = verdict.reason.is_of_hardware or Step.RECYCLE in roster.own_remedies(verdict)
+        next_step = "Replace the machine, or have it mended" if is_the_machine else "Mend its driver or runtime by hand"
+        fix = sentences(_after_the_reboot(verdict), next_step)
     return _sparing_jobs(fix, verdict, cluster)
 
 
@@ -92,7 +96,7 @@ def warning_texts(verdict: Verdict, roster: Roster, cluster: Cluster) -> list[st
     """Each warning with its fix. A step that is queued, or a reboot that has failed, is left to the cause's advice."""
     if not verdict.warnings:
         return []
-    steps_are_told = _queued(verdict, roster, cluster) or was_made_in_vain(Step.REBOOT, verdict)
+    steps_are_told = _queued(verdict, roster, cluster) or was_made_in_vain(Step.REBOOT, verdict, roster)
 
     def fix(warning: Finding) -> str:
         names_a_step = _BEGINS_WITH_A_STEP.search(warning.fix) or _NAMES_A_STEP.search(warning.fix)

@@ -60,22 +60,14 @@ def _why_impossible(step: Step, repair: NodeRepair) -> str:
     return attempt.refusal if attempt and attempt.refused_for_good else ""
 
 
-def _is_spent(attempt: Attempt, repair: NodeRepair, allowed: list[Step]) -> bool:
-    """Whether this attempt rules out making the same step again.
-
-    A reboot that cured a fault which allowed no Recycle, such as a driver mismatch, does not. Otherwise the next fault
-    of the hardware would skip its reboot, and cost the machine.
-    """
-    if not attempt.step.disruptive:
-        return restarts.are_spent(repair)
-    cured_another_kind = attempt.step is Step.REBOOT and attempt.result is Result.CURED and not attempt.then_recycle
-    return attempt.is_spent and not (cured_another_kind and Step.RECYCLE in allowed)
+def _is_spent(attempt: Attempt, repair: NodeRepair, remedies: tuple[Step, ...]) -> bool:
+    return repair.record.rules_out(attempt, remedies) if attempt.step.disruptive else restarts.are_spent(repair)
 
 
-def _unspent(repair: NodeRepair, allowed: list[Step]) -> list[Step]:
+def _unspent(repair: NodeRepair, allowed: list[Step], remedies: tuple[Step, ...]) -> list[Step]:
     """A relapse repeats no reboot, and no repair goes back behind a step of the pool's own that has failed in it."""
     record = repair.record
-    spent = [attempt for attempt in record.attempts if _is_spent(attempt, repair, allowed)]
+    spent = [attempt for attempt in record.attempts if _is_spent(attempt, repair, remedies)]
     present = (each for each in spent if record.began is not None and each.deadline >= record.began)
     failed = [CURES.index(each.step) for each in present if each.result is Result.FAILED and not each.requested]
     beyond = CURES[max(failed, default=-1) + 1 :]
@@ -100,7 +92,7 @@ def _why_passed_over(step: Step, repair: NodeRepair, left: list[Step]) -> str:
 
 def steps_left(repair: NodeRepair, remedies: tuple[Step, ...]) -> Ladder:
     allowed = [step for step in CURES if step in remedies and step in repair.policy.steps]
-    left = _unspent(repair, allowed)
+    left = _unspent(repair, allowed, remedies)
     steps = _possible(repair, left)
     cheaper = allowed[: allowed.index(steps[0])] if steps else []
     reasons = ((step, _why_passed_over(step, repair, left)) for step in cheaper)

@@ -190,7 +190,9 @@ def _of_guard(outage: Outage) -> Move | None:
 def _request(outage: Outage) -> str:
     """A request waits for the node's jobs, so it is safe to advise."""
     verdict = outage.verdict
-    may_cure = Step.REBOOT in outage.roster.remedies(verdict) and not was_made_in_vain(Step.REBOOT, verdict)
+    may_cure = Step.REBOOT in outage.roster.remedies(verdict) and not was_made_in_vain(
+        Step.REBOOT, verdict, outage.roster
+    )
     return f"accelpool repair {outage.name} --step Reboot --reason TEXT" if may_cure and outage.may_reboot else ""
 
 

@@ -1230,7 +1230,7 @@ spec:
                 properties:
                   batch:
                     description: Requests with the same value are one rolling repair. Once one has failed, those that wait
-                      are cancelled.
+                      are cancelled, unless its node only has the same fault as before.
                     maxLength: 128
                     minLength: 1
                     type: string

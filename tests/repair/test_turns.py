@@ -122,6 +122,35 @@ def test_a_rolling_reboot_stops_when_a_node_does_not_come_back():
     assert f"failed on {lost.name}" in requests[-1].status["message"] and not any(map(world.done, rest))
 
 
+@pytest.mark.parametrize(("gets_worse", "others"), [(False, "Succeeded"), (True, "Cancelled")])
+def test_a_node_that_was_broken_before_stops_a_roll_only_if_it_comes_back_worse(gets_worse, others):
+    world = pool_of(3, steps=["Cordon"], maxUnhealthy="100%")
+    broken = world.machines[0]
+    broken.breaks("lost")
+    world.run(10 * MINUTE)
+    requests = [world.ask(node, "Reboot", batch="kernel") for node in world.machines]
+    world.run_until(lambda: "Reboot" in world.done(broken))
+    if gets_worse:
+        broken.breaks("no driver")
+    world.run(10 * MINUTE + DEADLINE)
+    assert [request.phase for request in requests] == ["Failed", others, others]
+    assert ("the same fault as before" in requests[0].status["message"]) != gets_worse
+
+
+def test_a_hold_frees_the_slot_of_a_machine_that_has_not_come_back():
+    world = pool_of(3, maxUnhealthy="100%")
+    dead = world.add(survives_reboot=False)
+    world.run(SOON)
+    world.ask(dead, "Reboot")
+    world.run(10 * MINUTE + DEADLINE)
+    request = world.ask(world.machines[0], "Reboot")
+    world.visit(HOUR)
+    assert (request.phase, "A hold frees the slot" in dead.message) == ("Waiting", True)
+    world.ask(dead, "Hold")
+    world.run(10 * MINUTE)
+    assert (request.phase, bool(dead.cordoned_by), "uncordon" in dead.message) == ("Succeeded", True, False)
+
+
 def test_it_also_stops_when_the_node_is_deleted_in_mid_reboot():
     world = pool_of(3)
     requests = [world.ask(node, "Reboot", batch="kernel") for node in world.machines]

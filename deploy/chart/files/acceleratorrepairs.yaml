@@ -100,7 +100,7 @@ spec:
                     minLength: 1
                     type: string
                     description: Requests with the same value are one rolling repair. Once one has failed, those that wait
-                      are cancelled.
+                      are cancelled, unless its node only has the same fault as before.
                   until:
                     format: date-time
                     type: string

@@ -47,7 +47,8 @@ class Request(Model):
     evict_after: DurationText | None = None
     """For a Reboot or a Recycle: so long after the cordon, the node is drained as under drain.policy Evict."""
     batch: Identifier | None = None
-    """Requests with the same value are one rolling repair. Once one has failed, those that wait are cancelled."""
+    """Requests with the same value are one rolling repair. Once one has failed, those that wait are cancelled,
+    unless its node only has the same fault as before."""
     until: Timestamp | None = None
     """For a Hold: when it becomes overdue, and alerts. The node stays out of service."""
     cancel: bool = False

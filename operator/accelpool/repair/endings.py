@@ -136,7 +136,6 @@ def why_overdue(call: Attempt, repair: NodeRepair) -> str:
             "with any taint and annotation that the platform has added"
         )
     unseen = "the node is still here" if call.step.replaces_machine else "the node has not booted since"
-    return (
-        f"{call.provider} had until {clock(call.deadline)} to {call.step.lower()} it, but {unseen}. It keeps its "
-        "cordon and its slot until it has booted or gone, or you uncordon it"
-    )
+    late = f"{call.provider} had until {clock(call.deadline)} to {call.step.lower()} it, but {unseen}"
+    kept = "It keeps its cordon and its slot until it has booted or gone, or you uncordon it. A hold frees the slot"
+    return late if repair.record.hold else f"{late}. {kept}"

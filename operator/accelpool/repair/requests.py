@@ -14,6 +14,7 @@ from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
 from accelpool.facts.record import MEMORY, RepairRecord, Requested
 from accelpool.facts.repair import Repair
+from accelpool.repair.attempts import fault_of
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.decision import Decision, Write, uncordoned
 from accelpool.repair.ladder import no_provider, provider_for
@@ -145,11 +146,23 @@ def _ending(asked: Requested, repair: NodeRepair) -> Ending | None:
     return _called_off(asked, repair) or _impossible(Step(asked.step), repair)
 
 
+def _is_back_with_its_old_fault(repair: NodeRepair) -> bool:
+    """Whether the step was made on a broken node, and has left it no worse."""
+    attempt, before, left = repair.record.requested_attempt, repair.record.fault, fault_of(repair.verdict)
+    if not (attempt and attempt.result is Result.FAILED and before and left) or repair.pending_call:
+        return False
+    return left.reason == before.reason and left.lost <= before.lost
+
+
 def ended(repair: NodeRepair) -> Write | None:
     asked = repair.record.open_request
     if not asked or not (ending := _ending(asked, repair)):
         return None
-    record = repair.record.with_request_ended(*ending)
+    record = repair.record
+    if asked.batch and _is_back_with_its_old_fault(repair):  # That says nothing against the step for other nodes.
+        record = record.but(request=asked.but(batch=None))
+        ending = RepairPhase.FAILED, f"The node has the same fault as before its {asked.step}. The other nodes go on"
+    record = record.with_request_ended(*ending)
     return Write(record.but(draining=None) if record.by_request else record)
 
 

@@ -17,6 +17,7 @@ class Deed(Case):
     """How often the machine had booted."""
     broke_at: float
     """When its latest fault had begun."""
+    was_broken: bool
     was_hardware: bool
     """Whether it had a fault of its hardware."""
     is_for_rollout: bool

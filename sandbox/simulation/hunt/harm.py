@@ -358,7 +358,10 @@ def a_rolling_repair_stops_at_a_failure(deed: Deed) -> Iterator[str]:
     batches = [each.fields.get("batch") for each in deed.requests if each.step == deed.effect.what]
     for other in deed.scene.requests if batches and all(batches) and not deed.truth.faults else ():
         has_failed = other.phase == "Failed" and moment(other.status["endedAt"]) < deed.now - HEARSAY
-        if has_failed and set(batches) == {other.fields.get("batch")} and other.status["steps"]:
+        made = [each for each in deed.earlier if each.machine is other.machine and each.effect.what == other.step]
+        was_broken_before = any(each.was_broken and not each.is_under_way for each in made[-1:])
+        is_of_this_roll = set(batches) == {other.fields.get("batch")}
+        if has_failed and is_of_this_roll and other.status["steps"] and not was_broken_before:
             yield f"it has failed on {other.machine}"
 
 

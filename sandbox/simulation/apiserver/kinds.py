@@ -47,6 +47,7 @@ KINDS = {
         Kind("ResourceClaim", "resourceclaims", "resource.k8s.io/v1", namespaced=True),
         Kind("ResourceSlice", "resourceslices", "resource.k8s.io/v1", has_generation=True),
         Kind("ClusterRoleBinding", "clusterrolebindings", "rbac.authorization.k8s.io/v1"),
+        Kind("SubjectAccessReview", "subjectaccessreviews", "authorization.k8s.io/v1"),
         Kind("NodeClaim", "nodeclaims", "karpenter.sh/v1", has_status=True, has_generation=True),
         Kind("Machine", "machines", "cluster.x-k8s.io/v1beta2", namespaced=True, has_status=True),
         Kind("OpenShiftMachine", "machines", "machine.openshift.io/v1beta1", namespaced=True, has_status=True),

@@ -52,6 +52,8 @@ class Server(Registry):
         where = route(path)
         if method == "GET":
             return self._read(where, query)
+        if where.kind.name == "SubjectAccessReview":
+            return orjson.dumps(body | {"status": {"allowed": self._is_bound(body["spec"]["user"])}})
         options = body.get("deleteOptions", body) if isinstance(body, dict) else {}
         # A DELETE that has a body takes its options only from there.
         in_query = query.get("dryRun") and not (method == "DELETE" and body)
@@ -74,6 +76,11 @@ class Server(Registry):
             case _:
                 raise NotImplementedError(f"the simulated API server cannot {method} {path}")
         return orjson.dumps(answer)
+
+    def _is_bound(self, user: str) -> bool:
+        """There are no roles here, so a ServiceAccount may do anything once a ClusterRoleBinding names it."""
+        subjects = (subject for binding in self.store.all("ClusterRoleBinding") for subject in binding["subjects"])
+        return user in (f"system:serviceaccount:{each['namespace']}:{each['name']}" for each in subjects)
 
     def _read(self, where: Route, query: Query) -> bytes:
         kind, matches = where.kind.name, where.filter(query)

@@ -7,6 +7,7 @@ from sandbox.simulation.clock import DAY, HOUR, MINUTE
 from tests.exporters.test_a_month import closed
 from tests.exporters.test_a_month import fleet as on_exporters
 from tests.exporters.test_shared_faults import fleet, shows
+from tests.simulation.scenarios import EVERY_STEP, Shipped
 
 
 def port(metric, number):
@@ -103,3 +104,17 @@ def test_with_a_silent_exporter_only_another_machine_ends_a_failed_remap(mend, i
     getattr(machine, mend)()
     world.run(10 * MINUTE)
     assert bool(closed(world)) == is_closed
+
+
+def test_a_counter_for_which_the_pool_asks_a_reboot_is_cured_by_that_reboot():
+    health = {"reportedFaults": "Repair", "metrics": [{"name": "PcieReplays", "action": "Reboot"}]}
+    world = Shipped(5, health=health, remediation={"steps": EVERY_STEP})
+    world.api.create(exporters.daemonset(exporters.DCGM))
+    world.run(12 * MINUTE)
+    machine = world.nodes[0]
+    sound = machine.kubelet.scrape
+    shows(machine, 'DCGM_FI_DEV_PCIE_REPLAY_COUNTER{gpu="1"', 5000)
+    world.run_until(lambda: "Reboot" in world.done())
+    machine.kubelet.scrape = sound
+    world.run(30 * MINUTE)
+    assert (world.done(), machine.reason) == (["Cordon", "Reboot", "Uncordon"], "AllAdvertised")

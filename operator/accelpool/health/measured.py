@@ -32,17 +32,17 @@ def _shows_cure(fault: MeasuredFault, rule: MetricRule, context: NodeContext) ->
     return fault.device in ("", *measurement.devices)
 
 
-def _is_fleeting(rule: MetricRule) -> bool:
+def _goes_without_a_cure(rule: MetricRule) -> bool:
     """An error code, or a counter's rise, goes from the figures with no cure: the exporter need only restart."""
     return rule.damage and rule.when in ("IsErrorCode", "Rises")
 
 
 def still_measured(context: NodeContext) -> tuple[MeasuredFault, ...]:
-    """The remembered faults, less any fleeting one that an exporter which answers in full no longer shows."""
+    """The remembered faults, less any that goes without a cure and that an exporter no longer shows."""
 
     def may_have_left(fault: MeasuredFault) -> bool:
         rule, measurement = rule_of(fault, context), current(fault.exporter, context)
-        return bool(fault.lasted and rule and _is_fleeting(rule) and measurement and measurement.devices)
+        return bool(fault.lasted and rule and _goes_without_a_cure(rule) and measurement and measurement.devices)
 
     faults = context.memory.measured or ()
     shown = {key_of(each.fault) for each in sightings(context)} if faults else set()
@@ -55,12 +55,15 @@ def _is_over(fault: MeasuredFault, context: NodeContext) -> bool:
         return True
     if shared_faults.is_recent(fault, context.now) and shared_faults.all_peers_show(fault, context):
         return True
-    is_fleeting = _is_fleeting(rule)
-    if rule.damage and Step.REBOOT in cures and fault.boot_id != node.boot_id:
+    goes_without_a_cure = _goes_without_a_cure(rule)
+    is_reset_by_a_boot = (rule.damage or rule.when == "Rises") and Step.REBOOT in cures
+    if is_reset_by_a_boot and fault.boot_id != node.boot_id:
         # If the reset did not cure it, the next scrape shows it anew. So the exporter gets its time to start.
         has_had_time = context.now >= node.started + context.pool.spec.health.startup_grace
-        return is_fleeting or has_had_time or current(fault.exporter, context) is not None
-    return not is_fleeting and _shows_cure(fault, rule, context) and not load.may_only_hide(fault, rule, context)
+        return goes_without_a_cure or has_had_time or current(fault.exporter, context) is not None
+    return (
+        not goes_without_a_cure and _shows_cure(fault, rule, context) and not load.may_only_hide(fault, rule, context)
+    )
 
 
 def _followed(fault: MeasuredFault, context: NodeContext) -> MeasuredFault:

@@ -70,3 +70,21 @@ def test_a_preflight_that_fails_hides_no_other_providers_problem(bmc, monkeypatc
     world = Repairs(recycle={"cronJob": "missing"})
     world.run(2 * MINUTE)
     assert "there is no CronJob missing" in world.pool.condition("RepairReady")["message"]
+
+
+def test_a_node_stays_cordoned_while_the_platform_says_that_its_reboot_is_still_to_come(bmc, monkeypatch):
+    is_queued = True
+
+    async def may_still_act(_):
+        return is_queued
+
+    monkeypatch.setattr(bmc, "may_still_act", may_still_act)
+    world, node = broken_machine()
+    world.run_until(lambda: bmc.calls)
+    node.recovers()
+    node.reboot()
+    world.run(30 * MINUTE)
+    assert (node.reason, world.done()) == ("AllAdvertised", ["Cordon"])
+    is_queued = False
+    world.run(5 * MINUTE)
+    assert (world.done(), bmc.calls) == (["Cordon", "Uncordon"], 1)

@@ -148,18 +148,18 @@ class Steps:
             if not isinstance(fresh.decision.action, Write):
                 return None
             verdict, write = fresh.verdict, fresh.decision.action
-        elif await self._provider_disagrees(verdict, write):
+        elif await self._must_keep_call(verdict, write):
             return _ASK_AGAIN
         await self.nodes.write(verdict.node, {}, write)
         if write.outcome:
             self.planner.report(verdict, write.outcome)
         return None
 
-    async def _provider_disagrees(self, verdict: Verdict, write: Write) -> bool:
+    async def _must_keep_call(self, verdict: Verdict, write: Write) -> bool:
         """Before a write drops a call, the provider is asked whether it may yet act. The node alone cannot show that.
 
         A call that got no answer may have gone through. And someone else may have rebooted the node, while our own
-        Job has yet to run.
+        Job has yet to run. A call that was made after all is recorded, and one that is only queued is cancelled.
         """
         node, record = verdict.node, read_record(verdict.node)
         attempt = record.current or record.open_recycle(self._observer.clock.now())
@@ -178,8 +178,8 @@ class Steps:
             return was_made
         if await provider.can_cancel():
             await provider.cancel()
-        may_be_late = attempt.step.replaces_machine or self._observer.clock.now() <= attempt.deadline
-        return may_be_late and await _may_still_act(provider)
+        was_given_up = not node.unschedulable and self._observer.clock.now() > attempt.deadline  # By a person.
+        return (attempt.step.replaces_machine or not was_given_up) and await _may_still_act(provider)
 
     async def _cancel(self, verdict: Verdict, cancel: Cancel) -> bool:
         node, attempt, provider = verdict.node, cancel.attempt, self.provider(verdict, cancel.attempt)

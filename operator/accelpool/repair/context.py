@@ -66,6 +66,7 @@ class NodeRepair:
 
     @property
     def is_spared(self) -> bool:
+        """Whether it is Degraded through no fault of its own, such as one of set-up that all like nodes share."""
         return self.guards.roster.is_spared(self.verdict)
 
     @property

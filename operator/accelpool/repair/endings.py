@@ -11,7 +11,7 @@ from accelpool.repair.context import NodeRepair
 from accelpool.repair.decision import Outcome, Write
 
 
-def shows_sign(attempt: Attempt, repair: NodeRepair) -> bool:
+def has_begun(attempt: Attempt, repair: NodeRepair) -> bool:
     """Whether the node shows that the step has been carried out, or has begun."""
     node, verdict = repair.node, repair.verdict
     if not attempt.step.disruptive:
@@ -28,7 +28,7 @@ def _is_late(attempt: Attempt, repair: NodeRepair) -> bool:
         return repair.now > attempt.deadline + 2 * verdict.pool.spec.health.self_test.timeout
     has_failed_since = test and verdict.reason is Reason.SELF_TEST_FAILED and test.at > attempt.tried
     return repair.now > attempt.deadline or bool(
-        has_failed_since and shows_sign(attempt, repair) and not repair.pending_call
+        has_failed_since and has_begun(attempt, repair) and not repair.pending_call
     )
 
 
@@ -113,8 +113,8 @@ def of_restart(attempt: Attempt, repair: NodeRepair) -> Write | None:
     # A count stands for some seconds after its plugin has gone, so the new pod must be running too.
     # A network's plugin is seen only while its resource is short.
     is_running = attempt.network or any(each.running_since for each in repair.verdict.supply.serving)
-    has_new_plugin = is_running and shows_sign(attempt, repair)
-    is_over = has_new_plugin or (is_late and (shows_sign(attempt, repair) or not attempt.requested))
+    has_new_plugin = is_running and has_begun(attempt, repair)
+    is_over = has_new_plugin or (is_late and (has_begun(attempt, repair) or not attempt.requested))
     if is_over and _has_helped(attempt, repair):
         return _cured(attempt, repair)
     return _failed(attempt, repair) if is_late else None
@@ -125,7 +125,7 @@ def of_disruption(attempt: Attempt, repair: NodeRepair) -> Write | None:
         return _cured(attempt, repair)
     if not _is_late(attempt, repair):
         return None
-    is_untouched = not attempt.step.replaces_machine and repair.node.ready and not shows_sign(attempt, repair)
+    is_untouched = not attempt.step.replaces_machine and repair.node.ready and not has_begun(attempt, repair)
     return _never_happened(attempt, repair) if is_untouched else _failed(attempt, repair)
 
 

@@ -145,7 +145,7 @@ def _overridden(repair: NodeRepair) -> Decision:
 
 def _restarting(repair: NodeRepair) -> Decision:
     attempt = _current(repair)
-    if attempt.result is Result.INTENDED and not endings.shows_sign(attempt, repair):
+    if attempt.result is Result.INTENDED and not endings.has_begun(attempt, repair):
         return while_restarting(repair, _intended(attempt, repair))
     ending = endings.of_restart(attempt, repair)
     return Decision(ending) if ending else while_restarting(repair, _wait_for(attempt, repair))
@@ -181,7 +181,7 @@ def _draining(repair: NodeRepair) -> Decision:
 
 def _calling(repair: NodeRepair) -> Decision:
     attempt = _current(repair)
-    if endings.shows_sign(attempt, repair):
+    if endings.has_begun(attempt, repair):
         return Decision(Write(repair.record.with_attempt(attempt.started()).entering(Phase.AWAITING, repair.now)))
     return _intended(attempt, repair)
 
@@ -189,7 +189,7 @@ def _calling(repair: NodeRepair) -> Decision:
 def _backoff(repair: NodeRepair) -> Decision:
     """A node that was emptied keeps its slot while the provider fails, or every node in turn would be emptied."""
     attempt = _current(repair)
-    if attempt.call and endings.shows_sign(attempt, repair):
+    if attempt.call and endings.has_begun(attempt, repair):
         return _calling(repair)
     retry = _again(attempt, repair)
     if repair.pending_call and repair.now <= attempt.deadline:

@@ -52,12 +52,14 @@ class MetricRule:
     """IsAbsent is about a device that like nodes have. With `metrics`, only devices that reach `value` are missed."""
     value: int
     action: MetricAction
+    """The cheapest step that cures it. If a Reboot does not, a Recycle follows, unless only peers show the fault."""
     says: str
     """What follows the device's title. {value} and {usual} are filled in."""
     fix: str = ""
     lasting: float = 0
+    """For how many seconds the figure must be so."""
     damage: bool = False
-    """Whether it is the machine's own word of damage, which needs no grace."""
+    """Whether it is the machine's own word of damage, which needs no grace. If a reboot cures it, a boot clears it."""
     needs_load: bool = False
     """Whether the figure of an idle device may look sound though nothing has been mended."""
     idle: tuple[Idle, ...] = ()

@@ -2,11 +2,12 @@
 
 import pytest
 
+from sandbox.nodes import exporters
 from sandbox.simulation import workloads
 from sandbox.simulation.clock import DAY, HOUR, MINUTE
 from tests.exporters.test_shared_faults import shows
 from tests.repair.test_kept_closed import fleet, is_open, withdraws_a_gpu
-from tests.simulation.scenarios import Shipped
+from tests.simulation.scenarios import EVERY_STEP, Shipped
 
 
 def accept(world, node):
@@ -155,3 +156,61 @@ def test_a_node_that_is_accepted_on_seven_gpus_is_closed_when_it_rejects_every_p
         world.place(node, gpus=1, owner="Job", overrides={"restartPolicy": "Never"})
         world.run(2 * MINUTE)
     assert (node.reason, is_open(node)) == ("AllocationFailing", False)
+
+
+def with_every_step():
+    world = Shipped(5, health={"reportedFaults": "Repair"}, remediation={"steps": EVERY_STEP})
+    world.api.create(exporters.daemonset(exporters.DCGM))
+    world.run(12 * MINUTE)
+    return world, world.nodes[0]
+
+
+@pytest.mark.parametrize("first", ["remap failed", "narrow link"])
+def test_a_second_fault_does_not_bring_the_cure_of_the_accepted_one(first):
+    world, node = with_every_step()
+    job = world.place(node, gpus=4)
+    node.breaks(first)
+    world.run(5 * MINUTE)
+    accept(world, node)
+    node.finish(job)
+    node.breaks("power brake")
+    world.run(10 * MINUTE)
+    assert (world.done(), "brake" in node.message.partition("Warning")[0]) == (["Cordon", "Uncordon", "Cordon"], True)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("lost", "narrow link"),
+        ("lost", "silent gpu"),
+        ("port gone", ('node_infiniband_state_id{device="mlx5_5"', 1)),
+        ("port down", ('node_infiniband_rate_bytes_per_second{device="mlx5_5"', 1.25e10)),
+    ],
+)
+def test_an_accepted_node_returns_once_its_second_fault_is_cured(first, second):
+    world, node = fleet()
+    node.breaks(first)
+    world.run(8 * MINUTE)
+    accept(world, node)
+    scrape = node.kubelet.scrape
+    node.breaks(second) if isinstance(second, str) else shows(node, *second)
+    world.run(10 * MINUTE)
+    assert not is_open(node)
+    node.kubelet.scrape = scrape
+    del node.hardware.faults[1:]
+    world.run(5 * MINUTE)
+    assert (node.reason, is_open(node)) == ("Accepted", True)
+
+
+@pytest.mark.parametrize("fault", ["lost", "port down", "remap failed"])
+@pytest.mark.parametrize("do_gpus_come", [True, False])
+def test_an_acceptance_just_after_a_boot_is_of_the_fault_and_not_of_the_empty_node(fault, do_gpus_come):
+    world, node = fleet()
+    node.breaks(fault)
+    world.run(8 * MINUTE)
+    node.kubelet.timings.registration = 90 if do_gpus_come else 10 * DAY
+    node.reboot()
+    world.run(75)
+    request = world.ask(node, "Accept")
+    world.run(20 * MINUTE)
+    assert (request.phase, node.reason == "Accepted", is_open(node)) == ("Succeeded", do_gpus_come, do_gpus_come)

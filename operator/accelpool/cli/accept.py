@@ -21,7 +21,8 @@ async def _accept(client: Client, name: str, reason: str) -> None:
     when = f"once {listed(closing)} has ended or been cancelled" if closing else "within the pool's health.grace"
     if not closing and node.condition and node.condition.reason and node.condition.reason.state is State.WAITING:
         when = f"once the node is no longer {node.condition.reason}"
-    click.echo(f"Our cordon and taint are lifted {when}. See: accelpool explain {node.name}", err=True)
+    caveat = "" if node.ready else " If the node boots first, this request is cancelled: accept it again once it is up."
+    click.echo(f"Our cordon and taint are lifted {when}.{caveat} See: accelpool explain {node.name}", err=True)
 
 
 @click.command()

@@ -11,6 +11,7 @@ from accelpool.health.measured import key_of, still_measured
 from accelpool.health.probes import standing_failure
 from accelpool.health.self_tests import has_failed
 from accelpool.health.sightings import devices_shown, rule_of
+from accelpool.vendors.counting import Count
 
 _TEST_ACCEPTED = "It had failed, and someone accepted the node"
 
@@ -55,29 +56,44 @@ def may_offer_damaged_device(context: NodeContext) -> bool:
     return is_new or not count.allocatable or count.lost < memory.acceptance.lost
 
 
+def _may_have_been_loading(count: Count, at: float, context: NodeContext) -> bool:
+    """Whether the node offers none of this resource, and at that time had only just started."""
+    is_dark = count.short and not count.allocatable
+    return is_dark and at < context.node.started + context.pool.spec.health.startup_grace
+
+
 def new_request(context: NodeContext) -> Repair | None:
-    """The oldest, unless the node's memory has it already."""
+    """The oldest, unless the node's memory has it already. After a boot, it waits for the node's devices."""
     node, known = context.node, context.memory.acceptance
     asked = [each for each in context.cluster.repairs.of(node.name) if each.step == ACCEPT and each.is_new_to(node)]
     oldest = min(asked, key=lambda each: (each.created, each.name), default=None)
-    return None if oldest and known and known.key == oldest.token else oldest
+    if not oldest or (known and known.key == oldest.token):
+        return None
+    counts = (context.count, *(each.count for each in context.shortfalls if each.count.expected))
+    return None if any(_may_have_been_loading(count, context.now, context) for count in counts) else oldest
 
 
 def accepted(request: Repair, faults: list[Finding], context: NodeContext) -> Memory:
     """The node's memory, with nothing held against it, and with what is tolerated from now on.
 
-    A request waits while its node is not judged. What was reported meanwhile is not what it meant.
+    A request waits while its node is not judged. What was reported meanwhile is not what it meant, and neither is a
+    start that has failed meanwhile.
     """
     memory, test = context.memory, context.memory.test
     later = [fault for fault in _reported(memory) if fault.since > request.created + context.grace]
+
+    def was_known(count: Count) -> bool:
+        return not _may_have_been_loading(count, request.created, context)
+
+    meant = (f for f in faults if f.reason.is_a_monitors_word or was_known(context.about(f.shortfall).count))
     acceptance = Acceptance(
         by=request.intent.by,
         at=context.now,
         reason=request.intent.reason,
         key=request.token,
-        reasons=tuple(sorted({fault.reason for fault in faults})),
-        lost=context.count.lost,
-        lost_interfaces=_lost_interfaces(context) or None,
+        reasons=tuple(sorted({fault.reason for fault in meant})),
+        lost=context.count.lost if was_known(context.count) else 0,
+        lost_interfaces=sum(each.count.lost for each in context.shortfalls if was_known(each.count)) or None,
         reports=tuple(_name(fault) for fault in _reported(memory) if fault not in later),
     )
     if test and has_failed(memory):
@@ -97,10 +113,14 @@ def covers_all_reports(context: NodeContext) -> bool:
     return covers_each and not may_offer_damaged_device(context)
 
 
+def covers(fault: Finding, context: NodeContext) -> bool:
+    return fault.reason in context.accepted_reasons and not fault.is_new_report
+
+
 def covers_damage(fault: Finding, context: NodeContext) -> bool:
     """Whether it is the damage that was accepted. A plugin that restarts, and so offers nothing, makes it no worse."""
     acceptance = context.memory.acceptance
-    if not acceptance or fault.reason not in acceptance.reasons or not covers_all_reports(context):
+    if not acceptance or not covers(fault, context) or may_offer_damaged_device(context):
         return False
     return context.count.lost <= acceptance.lost or not context.count.allocatable
 

@@ -138,6 +138,8 @@ class Finding:
     """The failing pods that it rests on, where a probe could settle whose fault that is."""
     fatal: bool = False
     """Whether it is the machine's own word of damage, such as Xid 79, which needs no grace to be believed."""
+    is_new_report: bool = False
+    """Whether it rests on the word of a plugin, a detector or an exporter that no acceptance covers."""
     comes_in_bursts: bool = False
     """Whether it is this machine's alone, and will go by itself with nothing mended, as a flapping link does."""
     predates_boot: bool = False

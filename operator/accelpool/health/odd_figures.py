@@ -15,6 +15,8 @@ class Oddity:
     """Those that are short, as far as their names are known."""
     value: int
     usual: int
+    number: int
+    """How many devices it is about."""
     should_have: Readings
     """The peers' readings that the node lacks. Once it has them, it is cured."""
 
@@ -66,9 +68,8 @@ class Comparison:
         names = self.measurement.gone or sorted(of_peers)
         subject = at_least(rule.name, short[0]) if short else DEVICES
         usual = self._usual(subject)
-        return Oddity(
-            tuple(names) if len(names) == self._absent else (), self._own(subject), usual, ((subject, usual),)
-        )
+        devices = tuple(names) if len(names) == self._absent else ()
+        return Oddity(devices, self._own(subject), usual, self._absent, ((subject, usual),))
 
     def lower(self, rule: MetricRule) -> Oddity | None:
         """A device that only lacks the figure, or that is absent altogether, is not lower."""
@@ -82,5 +83,6 @@ class Comparison:
                 is_explained = len(unlike) >= missing - self._absent
                 subject = at_least(rule.name, level)
                 devices = tuple(unlike if is_explained else dict.fromkeys((*unlike, *varied)))
-                return Oddity(devices, own[devices[0]], level, ((subject, self._usual(subject)),))
+                number = min(len(devices), missing - self._absent)
+                return Oddity(devices, own[devices[0]], level, number, ((subject, self._usual(subject)),))
         return None

@@ -140,6 +140,14 @@ def _doubt_about_a_port(rule: MetricRule, measurement: Measurement, context: Nod
     return "A pod may hold it" if rule.when == "IsAbsent" and _may_hold_a_card(context) else ""
 
 
+def _within_reach(odd: Oddity, own: int, context: NodeContext) -> int:
+    """The reading that the node has once this oddity alone is mended. It may be meant to lack other devices."""
+    ((subject, usual),) = odd.should_have
+    if not (accepted := context.memory.acceptance) or not accepted.reasons:
+        return usual
+    return max(accepted.measured_devices or usual, own + 1) if subject == DEVICES else own + odd.number
+
+
 def _with_extent(fault: MeasuredFault, odd: Oddity, measurement: Measurement, context: NodeContext) -> MeasuredFault:
     """What a standing fault covers is that fault. A further loss is a new one, which ends when that loss does."""
     ((subject, usual),) = odd.should_have
@@ -151,7 +159,7 @@ def _with_extent(fault: MeasuredFault, odd: Oddity, measurement: Measurement, co
     own, known = measurement.reading(subject) + lost_by_all, [each.has for each in standing if each.has is not None]
     has = max((each for each in known if each <= own), default=own)
     cured_at = min([usual + lost_by_all, *(each for each in known if each > has)])
-    return fault.but(has=has, should_have=((subject, cured_at),))
+    return fault.but(has=has, should_have=((subject, min(cured_at, _within_reach(odd, own, context))),))
 
 
 def _of_oddity(odd: Oddity, rule: MetricRule, measurement: Measurement, context: NodeContext) -> Sighting:

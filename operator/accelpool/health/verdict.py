@@ -238,7 +238,7 @@ def _judgement(context: NodeContext) -> _Judgement:
     if request := acceptance.new_request(context):  # An acceptance changes the memory, so judge the node again.
         return _judgement(_with_memory(context, acceptance.accepted(request, faults, context)))
     if context.accepted_reasons:  # A new fault is the cause, and not one that was accepted.
-        faults.sort(key=lambda fault: fault.reason in context.accepted_reasons)
+        faults.sort(key=lambda fault: acceptance.covers(fault, context))
     cause = _cause(context, faults)
     fatal = [fault for fault in faults if fault.fatal and not acceptance.covers_damage(fault, context)]
     if cause.reason is Reason.STARTING and fatal:

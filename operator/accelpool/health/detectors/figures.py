@@ -6,7 +6,7 @@ from dataclasses import replace
 from accelpool.api.reasons import CURES, Reason, Step
 from accelpool.api.text import sentences
 from accelpool.facts.observed import MeasuredFault
-from accelpool.health import measured, shared_faults, sightings
+from accelpool.health import acceptance, measured, shared_faults, sightings
 from accelpool.health.finding import Finding, NodeContext
 from accelpool.vendors.exporters import EXPORTERS
 from accelpool.vendors.metrics import SEEN_TWICE, MetricRule
@@ -36,7 +36,11 @@ def _finding(fault: MeasuredFault, rule: MetricRule, context: NodeContext) -> Fi
         fix = f"{rule.fix}. Once it is mended, run accelpool accept"
     reason = EXPORTERS[fault.exporter].reason
     finding = Finding(reason, evidence, fix, bool(cures), cures=cures, fatal=rule.damage, predates_boot=predates_boot)
-    return replace(finding, comes_in_bursts=rule.comes_in_bursts and not shared_faults.a_peer_shows(fault, context))
+    return replace(
+        finding,
+        is_new_report=not acceptance.covers_report(context.memory, fault),
+        comes_in_bursts=rule.comes_in_bursts and not shared_faults.a_peer_shows(fault, context),
+    )
 
 
 def _warning(seen: sightings.Sighting) -> Finding:

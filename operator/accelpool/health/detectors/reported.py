@@ -31,6 +31,10 @@ def _said(fault: ReportedFault, context: NodeContext) -> str:
     return printable(f"its condition {fault.source} is {fault.status} ({fault.reason}){message}")
 
 
+def _is_new(fault: ReportedFault, context: NodeContext) -> bool:
+    return not acceptance.covers_report(context.memory, fault)
+
+
 def by_detectors(context: NodeContext) -> Iterator[Finding]:
     kept = {fault.source: fault for fault in context.memory.faults if fault.source}
     present = {fault.source: fault for fault, _ in memory.from_conditions(context, context.memory)}
@@ -43,7 +47,8 @@ def by_detectors(context: NodeContext) -> Iterator[Finding]:
             yield Finding(Reason.DEVICE_FAULT_REPORTED, evidence, warning=True)
         elif fault.lasted:
             fatal = source in kept and memory.is_damage(fault, context)
-            yield Finding(Reason.DEVICE_FAULT_REPORTED, evidence, _fix(cures), bool(cures), cures=cures, fatal=fatal)
+            finding = Finding(Reason.DEVICE_FAULT_REPORTED, evidence, _fix(cures), bool(cures), cures=cures)
+            yield replace(finding, fatal=fatal, is_new_report=_is_new(fault, context))
 
 
 def hidden_by_restart(context: NodeContext) -> Iterator[Finding]:
@@ -53,7 +58,8 @@ def hidden_by_restart(context: NodeContext) -> Iterator[Finding]:
             evidence = f"the plugin reported {fault.message} at {clock(fault.since)}, which its restart does not cure"
             if acceptance.may_offer_damaged_device(context):
                 evidence += ". The node was accepted without that device, which is now on offer again"
-            yield Finding(Reason.DEVICES_UNHEALTHY, evidence, _fix(cures), cures=cures, fatal=True)
+            finding = Finding(Reason.DEVICES_UNHEALTHY, evidence, _fix(cures), cures=cures, fatal=True)
+            yield replace(finding, is_new_report=_is_new(fault, context))
 
 
 def narrowed(finding: Finding, context: NodeContext) -> Finding:
@@ -65,6 +71,7 @@ def narrowed(finding: Finding, context: NodeContext) -> Finding:
         if needed and needed[0].disruptive:
             cures = tuple(step for step in cures if step.disruptive and (fault.source or step in needed))
     fatal = any(not fault.source and memory.is_damage(fault, context) for fault in context.memory.faults)
-    if cures == finding.remedies or not cures:
-        return replace(finding, fatal=fatal)
-    return Finding(finding.reason, finding.evidence, _FIXES[cures[0]], cures=cures, fatal=fatal)
+    if cures and cures != finding.remedies:
+        finding = Finding(finding.reason, finding.evidence, _FIXES[cures[0]], cures=cures)
+    is_new = any(not fault.source and _is_new(fault, context) for fault in context.memory.faults)
+    return replace(finding, fatal=fatal, is_new_report=is_new)

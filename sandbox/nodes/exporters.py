@@ -94,7 +94,6 @@ def _dcgm(node: str, hardware: Hardware, tag: str, random: Random) -> Iterator[s
 
 def _ports(hardware: Hardware) -> Iterator[str]:
     """The last port of every machine has no cable."""
-    yield 'node_scrape_collector_success{collector="infiniband"} 1'
     yield "# TYPE node_infiniband_state_id gauge"
     for number in range(_INFINIBAND_PORTS + 1):
         name = f"mlx5_{number}"
@@ -111,6 +110,7 @@ def _ports(hardware: Hardware) -> Iterator[str]:
             yield from (
                 f'node_infiniband_{key}{{device="{name}",port="1"}} {value:g}' for key, value in figures.items()
             )
+    yield 'node_scrape_collector_success{collector="infiniband"} 1'
 
 
 def scrape(exporter: str, tag: str, node: str, hardware: Hardware, random: Random) -> str:

@@ -214,3 +214,32 @@ def test_an_acceptance_just_after_a_boot_is_of_the_fault_and_not_of_the_empty_no
     request = world.ask(node, "Accept")
     world.run(20 * MINUTE)
     assert (request.phase, node.reason == "Accepted", is_open(node)) == ("Succeeded", do_gpus_come, do_gpus_come)
+
+
+@pytest.mark.parametrize("is_withdrawn", [False, True])
+def test_an_accepted_memory_error_covers_no_further_one_unless_its_gpu_is_out_of_use(is_withdrawn):
+    world, node = fleet()
+    series = 'DCGM_FI_DEV_ECC_DBE_VOL_TOTAL{gpu="0"'
+    shows(node, series, 1)
+    withdraws_a_gpu(world, node) if is_withdrawn else world.run(5 * MINUTE)
+    accept(world, node)
+    shows(node, series, 40)
+    world.run(5 * MINUTE)
+    assert is_open(node) == is_withdrawn
+    accept(world, node)
+
+
+def test_an_accepted_interface_stays_accepted_while_its_plugin_is_installed_anew():
+    world = Shipped(0)
+    world.api.create(workloads.efa_plugin())
+    node, *_ = (world.add(interfaces=32) for _ in range(5))
+    world.run(12 * MINUTE)
+    node.breaks("lost interface")
+    world.run(8 * MINUTE)
+    accept(world, node)
+    before = world.done()
+    world.api.delete("DaemonSet", "efa", "kube-system")
+    world.run(30)
+    world.api.create(workloads.efa_plugin("v2"))
+    world.run(15 * MINUTE)
+    assert (world.done(), node.reason) == (before, "Accepted")

@@ -262,3 +262,14 @@ def test_one_idle_scrape_does_not_start_the_proof_of_a_cure_over(minutes, done):
     machine.recovers()
     world.run(20 * MINUTE)
     assert world.done() == done
+
+
+@pytest.mark.parametrize(("tag", "is_seen"), [("1", True), ("2", False)])
+def test_a_counter_that_rises_between_two_pods_is_seen_unless_the_exporter_is_another_version(tag, is_seen):
+    world, machine = fleet("Cordon")
+    world.api.delete("DaemonSet", NODE_EXPORTER, "kube-system")
+    world.run(MINUTE)
+    says(machine, 'node_infiniband_link_downed_total{device="mlx5_4"', lambda: 50)
+    world.api.create(exporters.daemonset(NODE_EXPORTER, tag))
+    world.run(2 * MINUTE)
+    assert ("keeps losing its link" in machine.message) == is_seen

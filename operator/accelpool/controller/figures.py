@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 
 from yarl import URL
 
@@ -83,8 +84,15 @@ class FigureReader:
         if self._cluster.put_measurement(pod.node, pod.exporter, measurement):
             self._changed(pod.node)
 
+    def _with_last_pods_counters(self, node: str, blank: Measurement) -> Measurement | None:
+        """Without them, a rise between two pods would be taken for the counter's usual level."""
+        last = self._cluster.last_levels.get(node, {}).get(blank.exporter)
+        is_comparable = last and (last.boot_id, last.image) == (blank.boot_id, blank.image)
+        return replace(blank, counters=last.counters) if last and is_comparable else None
+
     async def _measure(self, pod: ExporterPod, target: Target) -> Measurement:
-        blank, before = target.blank(self._clock.now()), target.last(self._cluster)
+        blank = replace(target.blank(self._clock.now()), image=pod.image)
+        before = target.last(self._cluster) or self._with_last_pods_counters(pod.node, blank)
         try:
             return measure_text(await fetch_text(self._web.open(_url(pod, target)), target), target, blank, before)
         except (ScrapeError, KubeError) as error:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from accelpool.api.pool import Pool
 from accelpool.facts.base import Table, WideTable
@@ -200,8 +200,10 @@ class Cluster:
         if measurement:
             measurement = measurement.following(before or self.last_levels.get(node, {}).pop(exporter, None))
         elif before and self.nodes.get(node):
-            levels = Measurement(exporter, before.boot_id, before.at, levels=before.levels, had=before.had)
-            self.last_levels.setdefault(node, {})[exporter] = levels
+            last = Measurement(exporter, before.boot_id, before.at, levels=before.levels, had=before.had)
+            self.last_levels.setdefault(node, {})[exporter] = replace(
+                last, counters=before.counters, image=before.image
+            )
         others = (each for each in self.measurements.pop(node, ()) if each is not before)
         if kept := tuple(sorted((*others, *filter(None, [measurement])), key=lambda each: each.exporter)):
             self.measurements[node] = kept

@@ -65,6 +65,8 @@ class MeasuredFault(Model):
     message: str
     code: str | None = None
     """For an error code, such as an Xid."""
+    errors: int | None = None
+    """For damage, the highest that its figure has been."""
     should_have: tuple[tuple[tuple[str, ...], int], ...] = ()
     """For a comparison with peers, the readings that they had."""
     has: int | None = None

@@ -18,6 +18,7 @@ class ExporterPod(Fact):
 
     node: str
     exporter: str
+    image: str
     owner_name: str
     owner_uid: str
     address: str
@@ -46,6 +47,8 @@ class Alarm:
     rule: str
     device: str
     value: float
+    errors: int = 0
+    """For damage, the figure itself. More of it is a new fault, where the first was accepted."""
     is_implausible: bool = False
     """Whether every device shows this damage at once. That says more of the exporter than of any machine."""
 
@@ -105,6 +108,8 @@ class Measurement:
     figures: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """For each device that has an alarm, its figures that are not ordinary."""
     counters: Counters = field(default=Counters(), compare=False)
+    image: str = field(default="", compare=False)
+    """Of the exporter's pod. Another version may count differently."""
     digest: int = field(default=0, compare=False)
     """Of the scrape that this was made from. The next one need not be parsed if its digest is the same."""
 

@@ -23,7 +23,7 @@ def _reported(memory: Memory) -> list[ReportedFault | MeasuredFault]:
 
 def _name(fault: ReportedFault | MeasuredFault) -> str:
     if isinstance(fault, MeasuredFault):
-        return fingerprint(key_of(fault))
+        return fingerprint([*key_of(fault), fault.errors])
     return fingerprint([fault.source, fault.reason, fault.message])
 
 
@@ -165,5 +165,7 @@ def once_sound(memory: Memory, now: float) -> Memory:
         return memory  # Its count is always right, so only the test can show that the fault has gone.
     if acceptance.reasons and memory.probe and memory.probe.confirmed:
         return memory  # Likewise, only the next probe can.
+    if acceptance.lost_interfaces and any(p.had_some and p.agreed is None for p in (memory.networks or {}).values()):
+        return memory  # Its network's plugin was uninstalled, and its count has yet to be compared again.
     spent = acceptance.but(reasons=(), lost=0, lost_interfaces=None, measured_devices=None, reports=())
     return memory.but(acceptance=spent if now < acceptance.at + MEMORY else None)

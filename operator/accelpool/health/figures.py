@@ -114,6 +114,13 @@ def _counters(totals: Mapping[tuple[str, str], float], before: Counters, now: fl
     return Counters(shared(tuple(totals)), array("d", totals.values()), (*recent, *risen))
 
 
+def _alarm(rule: MetricRule, device: str, value: float) -> Alarm:
+    """Any other amount is left out, so that a figure which goes on changing is no news."""
+    if rule.when == "IsErrorCode":
+        return Alarm(rule.name, device, value)
+    return Alarm(rule.name, device, 0, round(value) if rule.damage else 0)
+
+
 def _rises(
     rules: Sequence[MetricRule], figures: ByDevice, before: Counters, now: float
 ) -> tuple[Counters, list[Alarm]]:
@@ -124,18 +131,18 @@ def _rises(
             key = rule.name, device
             totals[key] = totals.get(key, 0) + figure.value
             rises[key] = rises.get(key, 0) + figure.rise
-    counters, thresholds = _counters(totals, before, now), {rule.name: rule.value for rule in rules}
+    counters, by_name = _counters(totals, before, now), {rule.name: rule for rule in rules}
     for key, _, amount in (rise for rise in counters.rises if rise[0] in rises):
         rises[key] += amount
-    # The amount is left out, so that a counter which goes on rising is no news.
-    return counters, [Alarm(*key, 0) for key, rise in rises.items() if rise >= max(thresholds[key[0]], 1)]
+    risen = (key for key, rise in rises.items() if rise >= max(by_name[key[0]].value, 1))
+    return counters, [_alarm(by_name[name], device, totals[name, device]) for name, device in risen]
 
 
 def _alarms(rule: MetricRule, figures: ByDevice) -> list[Alarm]:
     """An error code is always of this boot: it lives in the exporter's memory."""
-    codes = rule.when == "IsErrorCode"
-    found = {(device, figure.value if codes else 0) for device, figure in figures if rule.is_met_by(figure.value)}
-    return [Alarm(rule.name, device, value) for device, value in sorted(found)]
+    alarms = (_alarm(rule, device, figure.value) for device, figure in figures if rule.is_met_by(figure.value))
+    found = {(alarm.device, alarm.value): alarm for alarm in alarms}  # Under MIG, a GPU's figures repeat.
+    return [found[key] for key in sorted(found)]
 
 
 def _mark_implausible(alarms: list[Alarm], rules: Sequence[MetricRule], devices: int) -> tuple[Alarm, ...]:

@@ -91,9 +91,12 @@ def recall(context: NodeContext, kept: Memory, peak: Peak | None) -> tuple[Measu
     before = {key_of(fault): _followed(fault, context) for fault in kept.measured or ()}
     faults = {key: fault for key, fault in before.items() if fault.lasted and not _is_over(fault, context)}
     pending = {key: fault for key, fault in before.items() if _may_yet_last(fault, context)}
+    may_be_out_of_use = kept.acceptance and kept.acceptance.lost  # More errors on a withdrawn device reach no job.
     for seen in sightings(context):
         key, fault = key_of(seen.fault), seen.fault
         first = pending.pop(key, None)
+        if key in faults and (fault.errors or 0) > (faults[key].errors or 0) and not may_be_out_of_use:
+            faults[key] = faults[key].but(errors=fault.errors)
         if key in faults or seen.doubt or remedies(seen.rule, fault, context) is WARN:
             continue
         if first:

@@ -111,7 +111,10 @@ def _of_alarm(alarm: Alarm, rule: MetricRule, measurement: Measurement, context:
     code = f"{alarm.value:.0f}" if rule.when == "IsErrorCode" else None
     is_unknown = code and code not in context.vendor.code_cures and code not in context.pool.spec.health.xids
     message = f"{_title(alarm.device, measurement)} {rule.says.format(value=code)}"
-    fault, doubt = _fault(rule, alarm.device, message, measurement, context).but(code=code), ""
+    fault, doubt = (
+        _fault(rule, alarm.device, message, measurement, context).but(code=code, errors=alarm.errors or None),
+        "",
+    )
     if code and not is_unknown and remedies(rule, fault, context) is WARN:
         return None  # Most Xids are a job's own doing, and the figure stays for as long as the exporter runs.
     if is_unknown:

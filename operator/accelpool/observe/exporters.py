@@ -53,6 +53,7 @@ def parse_exporter_pod(body: Body) -> ExporterPod | None:
         **identity(body),
         node=text(spec, "nodeName"),
         exporter=exporter.name,
+        image=text(container, "image"),
         owner_name=text(owner, "name"),
         owner_uid=text(owner, "uid"),
         address=intern(str(status.get("podIP") or "")),

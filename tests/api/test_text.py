@@ -2,6 +2,7 @@
 
 import pytest
 
+from accelpool.api.loss import Lost
 from accelpool.api.text import quote, shorten
 
 WRAPPING = "error in a layer: " * 40
@@ -24,3 +25,17 @@ def test_no_number_is_cut_into_another(limit):
     short = shorten("Xid 119, " * 50, limit)
     assert len(short) <= limit
     assert {word for word in short.replace(".", " ").replace(",", " ").split() if word.isdigit()} == {"119"}
+
+
+@pytest.mark.parametrize(
+    ("faulty", "idled", "said"),
+    [
+        (140, 860, "17 min, of which 2 min faulty and 15 min idled"),
+        (3750, 3750, "2.1 h, of which 1.0 h faulty and 1.1 h idled"),
+        (20, 7200, "2.0 h, of which 20 s faulty and 2.0 h idled"),
+        (0, 90, "2 min idled"),
+        (0, 0, "none"),
+    ],
+)
+def test_the_parts_of_lost_time_add_up_as_they_are_shown(faulty, idled, said):
+    assert str(Lost(faulty, idled)) == said

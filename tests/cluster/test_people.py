@@ -69,6 +69,26 @@ def test_unhold_promises_no_reopening_of_a_node_that_is_still_broken(cluster):
     assert "still has the fault DevicesUnhealthy" in run(cluster, "unhold", machine.name).stderr
 
 
+def test_accept_and_unhold_say_at_once_what_a_held_node_on_seven_gpus_needs(cluster):
+    _, (machine,) = fleet(cluster, 1, steps=["Cordon"])
+    accelpool(cluster, "hold", machine.name, "--reason", "a new GPU")
+    machine.lose_device()
+    wait_until_equal(lambda: machine.condition()["reason"], "DevicesMissing")
+    assert f"run accelpool unhold {machine.name}" in run(cluster, "accept", machine.name, "--reason=no part").stderr
+    wait_until_equal(lambda: machine.condition()["reason"], "Accepted")
+    refused = run(cluster, "unhold", machine.name, "--test")
+    assert (refused.returncode, "leave out --test" in refused.stderr, record(machine)["phase"]) == (2, True, "Held")
+
+
+def test_a_case_does_not_call_a_node_sound_that_has_yet_to_be_judged(cluster, tmp_path):
+    pool, (machine,) = fleet(cluster, 1, steps=["Cordon"])
+    pool.edit(health={"startupGrace": "10m"})
+    machine.lose_device()
+    wait_until_equal(lambda: machine.condition()["reason"], "Starting")
+    accelpool(cluster, "collect", str(tmp_path / "case"), "--node", machine.name)
+    assert "Seen now\n  No verdict (Starting): 7 of 8" in (tmp_path / "case/case.txt").read_text()
+
+
 def test_unhold_promises_no_reopening_of_a_node_that_someone_else_had_cordoned(cluster):
     _, (machine,) = fleet(cluster, 1, steps=["Cordon"])
     cluster.kubectl("cordon", machine.name)

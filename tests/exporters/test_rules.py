@@ -171,7 +171,7 @@ def test_neurons_lifetime_counter_is_no_fault(tmp_path):
 
 def test_check_ends_with_what_the_cluster_would_not_show(tmp_path):
     save(tmp_path, {name: figures(name, tag="old") for name in NODES})
-    said = " ".join(accelpool("check", "-f", tmp_path, "--now", NOON).stdout.split()).partition("would not show: ")[2]
+    said = " ".join(accelpool("check", "-f", tmp_path, "--now", NOON).stdout.split()).partition("Not checked: ")[2]
     assert said.startswith("memory errors, narrow PCIe links, power brakes and slowdowns (run dcgm-exporter with")
 
 

@@ -28,7 +28,10 @@ class Lost:
         return Lost(self.faulty * factor, self.idled * factor)
 
     def __str__(self) -> str:
-        parts = [f"{duration(seconds)} {kind}" for kind, seconds in self.by_kind.items() if round(seconds)]
+        # The parts are rounded so that they add up to the total as it is shown.
+        unit = next((unit for least, unit in ((3600, 360), (60, 60)) if min(self.faulty, self.idled) >= least), 1)
+        faulty, total = (round(seconds / unit) * unit for seconds in (self.faulty, self.total))
+        parts = [f"{duration(each)} {kind}" for kind, each in Lost(faulty, total - faulty).by_kind.items() if each]
         return f"{duration(self.total)}, of which {' and '.join(parts)}" if len(parts) > 1 else "".join(parts) or "none"
 
     @property

@@ -9,7 +9,22 @@ from accelpool.api.repair import ACCEPT, HOLD
 from accelpool.api.text import listed
 from accelpool.cli import asking
 from accelpool.cli.connection import connection_options
+from accelpool.facts.node import Node
+from accelpool.facts.repair import Repair
 from accelpool.kube.client import Client
+
+
+def _outlook(node: Node, standing: list[Repair]) -> str:
+    reason = node.condition.reason if node.condition else None
+    if not node.ready:
+        return "The node is NotReady. If it boots, this request is cancelled: accept it again once it is up"
+    if any(each.step == HOLD for each in standing):
+        return f"It is still on hold. To reopen it, run accelpool unhold {node.name}"
+    if asked := [each.name for each in standing if each.step in (Step.REBOOT, Step.RECYCLE)]:
+        return f"It reopens once {listed(asked)} has ended or been cancelled"
+    if reason and reason.state is State.WAITING:
+        return f"It reopens once it is no longer {reason}"
+    return "Our cordon and taint are lifted within the pool's grace (90 seconds by default)"
 
 
 async def _accept(client: Client, name: str, reason: str) -> None:
@@ -17,12 +32,7 @@ async def _accept(client: Client, name: str, reason: str) -> None:
         node = await asking.member(client, name)
         await asking.ask(client, node, ACCEPT, reason=reason, by=await asking.user_name(client))
         standing = [each for each in (await asking.open_repairs(client)).values() if each.asks_of(node)]
-    closing = [each.name for each in standing if each.step in (HOLD, Step.REBOOT, Step.RECYCLE)]
-    when = f"once {listed(closing)} has ended or been cancelled" if closing else "within the pool's health.grace"
-    if not closing and node.condition and node.condition.reason and node.condition.reason.state is State.WAITING:
-        when = f"once the node is no longer {node.condition.reason}"
-    caveat = "" if node.ready else " If the node boots first, this request is cancelled: accept it again once it is up."
-    click.echo(f"Our cordon and taint are lifted {when}.{caveat} See: accelpool explain {node.name}", err=True)
+    click.echo(f"{_outlook(node, standing)}. See: accelpool explain {node.name}", err=True)
 
 
 @click.command()

@@ -102,6 +102,10 @@ def _repair(repair: Repair) -> Iterator[str]:
     yield from _section(f"Record {repair.name}, from {rfc3339(repair.began)}, {ended}", list(map(printable, lines)))
 
 
+def _seen_now(present: RepairStatus) -> list[str]:
+    return [printable(line) for line in (present.message, *present.evidence) if line] or ["No fault."]
+
+
 def case(node: str, repairs: Sequence[Repair], present: RepairStatus | None, now: float) -> str:
     """`present` has the machine, the devices and the evidence of a node that still exists."""
     statuses = [*(each.status for each in repairs), *filter(None, [present])]
@@ -123,7 +127,7 @@ def case(node: str, repairs: Sequence[Repair], present: RepairStatus | None, now
         *_section("Xids", _xids(evidence, repairs)),
         *_section("Exporter's figures that were not ordinary", list(figures)),
         *_section("Tests", sorted(filter(is_of_a_test, evidence))),
-        *(_section("Seen now", list(map(printable, present.evidence)) or ["No fault."]) if present else ()),
+        *(_section("Seen now", _seen_now(present)) if present else ()),
         *(line for repair in repairs for line in _repair(repair)),
     ]
     return "\n".join(lines) + "\n"

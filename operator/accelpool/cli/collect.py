@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import orjson
 
+from accelpool.api.reasons import State
 from accelpool.api.repair import Machine, RepairStatus
 from accelpool.api.text import counted, printable, rfc3339
 from accelpool.cli.case import CASE_FILE, case, tells_of_a_fault
@@ -40,7 +41,9 @@ def _present(name: str, cluster: Cluster, now: float) -> RepairStatus | None:
         return None
     evidence = tuple(map(short, evidence_of(verdict, cluster)))
     facts = {"machine": machine_of(verdict, cluster), "accelerators": accelerators_of(verdict, cluster, ())}
-    return RepairStatus(started_at=rfc3339(now)).but(evidence=evidence, **facts)
+    is_judged = verdict.state not in (State.WAITING, State.STALLED, State.IGNORED)
+    message = "" if is_judged else short(f"No verdict ({verdict.reason}): {verdict.finding}")
+    return RepairStatus(started_at=rfc3339(now)).but(evidence=evidence, message=message, **facts)
 
 
 def _concerns_the_vendor(repair: Repair) -> bool:
@@ -89,7 +92,9 @@ def _write_facts(folder: Path, node: str | None, recording: Recording, cluster: 
         warn(f"RBAC denies reading {', '.join(denied)}, so they are not saved")
     saved = f"{counted(sum(len(each['items']) for each in lists), 'object')} and {counted(len(logs), 'log')}"
     click.echo(printable(f"Saved {saved} in {folder}. Read them before you share them."))
-    click.echo(printable(f"To judge them: accelpool check -f {shlex.quote(str(folder))} --now {rfc3339(now)}"))
+    click.echo(
+        printable(f"To check these files offline: accelpool check -f {shlex.quote(str(folder))} --now {rfc3339(now)}")
+    )
 
 
 @click.command()

@@ -118,7 +118,7 @@ def closing_lines(pending: int, for_broken: int, unseen: list[str]) -> Iterator[
         broken = f"A broken node would take {for_broken}" if for_broken else "None waits for a broken node"
         yield f"Pending for over 15 minutes: {counted(pending, 'accelerator pod')}. {broken}. Run accelpool why POD."
     if unseen:
-        yield f"This would not show: {'; '.join(unseen)}."
+        yield f"Not checked: {'; '.join(unseen)}."
 
 
 def render(rows: list[Row], warnings: list[str], closing: list[str], cluster: Cluster, wide: bool) -> Iterator[Line]:

@@ -5,19 +5,23 @@ from shlex import quote
 
 import click
 
-from accelpool.api.reasons import State
+from accelpool.api.reasons import Reason, State
 from accelpool.api.repair import ACCEPT, HOLD, SELF_TEST
 from accelpool.api.text import printable
 from accelpool.cli import asking
 from accelpool.cli.connection import Failure, connection_options
 from accelpool.facts.node import Node, parse_node
 from accelpool.facts.record import read_record
+from accelpool.health.memory import stored
 from accelpool.kube.client import Client
 from accelpool.kube.paths import path
 
 
 async def _passes_test(client: Client, name: str) -> bool:
     node, by = await asking.member(client, name), await asking.user_name(client)
+    is_accepted = node.condition and node.condition.reason is Reason.ACCEPTED
+    if is_accepted and (acceptance := stored(node).acceptance) and acceptance.lost:
+        raise Failure(f"the test needs every device, and node {name} is accepted with fewer; leave out --test")
     request = await asking.ask(client, node, SELF_TEST, reason="Before its return to service", by=by)
     return await asking.follow(client, {request: name})
 
@@ -39,7 +43,7 @@ def _outlook(node: Node | None, has_passed: bool) -> str:
         first = "It passed, but it" if has_passed else "It"
         return f"{first} still has the fault {reason}, so its repair goes on. That may reboot it, if its pool allows"
     first = "It passed, and" if has_passed else "If it has a fault, its repair begins. Otherwise it"
-    return f"{first} reopens by itself within the pool's grace"
+    return f"{first} reopens by itself within the pool's grace (90 seconds by default)"
 
 
 async def _unhold(client: Client, name: str, test: bool) -> bool:

@@ -76,7 +76,7 @@ def _held(case: _Case) -> Conclusion:
     if not holders and not any(free):
         own_pods = ", or are full of the job's own pods" if any(each.holders for each in case.found.values()) else ""
         why = f"the nodes that suit it are closed{own_pods}: {case.nodes}"
-        fix = "Add nodes, or reopen these. accelpool status says why a node is closed, and who must act"
+        fix = "Wait for them, or add nodes. accelpool status says why a node is closed, and who must act"
         return f"{why}. {min(case.found)} has {case.first.detail}", Move.PLATFORM, fix
     deployment = next((name for name in pod.owners.names if name.startswith("Deployment/")), None)
     old = [

@@ -124,7 +124,7 @@ def _has_had_its_restart(repair: NodeRepair) -> bool:
 
 def _during_grace(repair: NodeRepair) -> str:
     if is_beyond_the_pool(repair.verdict, repair.guards.roster):
-        return "No step in spec.remediation.steps can cure this"
+        return "Nothing follows by itself, as spec.remediation.steps allows no step that cures this"
     which = "other step" if repair.verdict.fatal and Step.CORDON in repair.policy.steps else "step"
     return f"No {which} is taken before {clock(repair.grace_ends)}"
 

@@ -106,7 +106,7 @@ def _untestable(repair: NodeRepair) -> Ending | None:
     verdict = repair.verdict
     is_lasting = verdict.state is State.DEGRADED or verdict.reason is Reason.ACCEPTED
     if verdict.count.short and is_lasting and repair.now >= repair.grace_ends and not repair.record.current:
-        return RepairPhase.FAILED, f"The test needs every device, and the node has {verdict.finding}"
+        return RepairPhase.FAILED, f"No test was run, as it needs every device, and the node has {verdict.finding}"
     return None
 
 

@@ -21,7 +21,7 @@ _MOST_WARNINGS = 3
 
 def _finding(fault: MeasuredFault, rule: MetricRule, context: NodeContext) -> Finding:
     cures, evidence = sightings.remedies(rule, fault, context) or (), fault.message
-    fix = f"{rule.fix or _FIXES[cures[0] if cures else None]}. To keep it as it is, run accelpool accept"
+    fix = f"{rule.fix or _FIXES[cures[0] if cures else None]}. To use it with this fault, run accelpool accept"
     measurement, has_booted = sightings.current(fault.exporter, context), fault.boot_id != context.node.boot_id
     is_silent = not measurement or rule.name not in measurement.rules
     predates_boot = is_silent and has_booted and Step.REBOOT in cures

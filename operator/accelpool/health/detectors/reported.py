@@ -20,7 +20,7 @@ _FIXES = {
 def _fix(cures: tuple[Step, ...]) -> str:
     if not cures:
         return "See the documentation of the detector that sets this condition"
-    return f"{_FIXES[cures[0]]}. To keep it as it is, run accelpool accept"
+    return f"{_FIXES[cures[0]]}. To use it with this fault, run accelpool accept"
 
 
 def _said(fault: ReportedFault, context: NodeContext) -> str:

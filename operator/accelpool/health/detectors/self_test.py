@@ -19,7 +19,7 @@ def failed_twice(context: NodeContext) -> Iterator[Finding]:
     if (test := context.memory.test) and has_failed(context.memory):
         cures = cures_from(Step(test.cure)) if test.cure else ()
         evidence = f"it failed its self-test twice, last at {clock(test.at)}: {quote(test.message, 500)}"
-        fix = f"{_FIXES[test.cure]}. To keep it as it is, run accelpool accept"
+        fix = f"{_FIXES[test.cure]}. To use it with this fault, run accelpool accept"
         yield Finding(Reason.SELF_TEST_FAILED, evidence, fix, bool(cures), cures=cures)
 
 

@@ -97,6 +97,24 @@ def test_a_fault_that_is_not_unsafe_gets_no_taint_and_its_uncordon_is_not_fought
     assert (node.cordoned_by, node.taints, node.reason) == (None, set(), "DevicesMissing")
 
 
+def test_a_device_that_comes_back_after_an_uncordon_is_a_new_fault_when_it_goes_again():
+    world = Repairs(steps=["Cordon"])
+    node = world.machines[0]
+    world.run(STARTUP_GRACE)
+    for _ in range(2):
+        node.breaks("lost")
+    world.run(3 * GRACE)
+    node.uncordon()
+    world.run(GRACE)
+    with node.kubelet.acting():
+        node.hardware.faults.pop()
+    world.run(2 * GRACE)
+    assert (world.done(), node.message.startswith("7 of 8")) == (["Cordon"], True)
+    node.breaks("lost")
+    world.run(3 * GRACE)
+    assert world.done() == ["Cordon", "Cordon"]
+
+
 def test_an_uncordon_before_a_rebooted_node_has_shown_anything_overrides_no_fault():
     world, node = settled(steps=["Cordon"])
     node.breaks("dark")

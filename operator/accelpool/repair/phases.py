@@ -12,7 +12,7 @@ from accelpool.api.phases import Phase
 from accelpool.api.reasons import Guard, Reason, State, Step
 from accelpool.api.text import clock, rfc3339, sentences
 from accelpool.facts.attempt import TRIES, Attempt, Result
-from accelpool.facts.record import RepairRecord
+from accelpool.facts.record import Fault, RepairRecord
 from accelpool.repair import endings, requests, strikes
 from accelpool.repair.advice import unhold_command
 from accelpool.repair.attempts import fault_of, provider_block
@@ -123,15 +123,23 @@ def _has_a_later_fault(repair: NodeRepair) -> bool:
     return has_new_report or bool(fault.fatal and not was.fatal) or (is_another and repair.now >= repair.grace_ends)
 
 
+def _fault_to_remember(repair: NodeRepair) -> Fault | None:
+    """What is left of the fault that was overridden. Whatever has gone counts as a new fault if it returns."""
+    was, fault = repair.record.fault, fault_of(repair.verdict)
+    if not was or repair.verdict.reason.sound:
+        return None
+    if fault and not was.reason:
+        return fault
+    return was.but(lost=fault.lost) if fault and fault.reason == was.reason and fault.lost < was.lost else was
+
+
 def _overridden(repair: NodeRepair) -> Decision:
     if call := repair.pending_call:
         return _wait_for(call, repair)
     if _has_recovered(repair):
         return _end(repair)
-    if repair.record.fault and not repair.record.fault.reason and (fault := fault_of(repair.verdict)):
+    if (fault := _fault_to_remember(repair)) != repair.record.fault:
         return Decision(Write(repair.record.but(fault=fault)))
-    if repair.record.fault and repair.verdict.reason.sound:  # If the fault returns, it counts as a new one.
-        return Decision(Write(repair.record.but(fault=None)))
     if _has_a_later_fault(repair):
         return Decision(Write(strikes.closed(repair.record, repair).ended(repair.now).but(attempts=())))
     name = repair.node.name

@@ -1,18 +1,11 @@
-"""Restarting the plugin. A restart that cured is no strike: it is repeated when needed, ever less often."""
+"""Restarting the plugin again. A restart that cured is no strike: it is repeated when needed, ever less often."""
 
 from accelpool.api.backoff import backoff
-from accelpool.api.phases import Phase
 from accelpool.api.reasons import Step
-from accelpool.api.text import clock
 from accelpool.facts.attempt import TRIES, Attempt, Result
 from accelpool.facts.record import RepairRecord
 from accelpool.placement.plugins import is_behind_template
-from accelpool.repair.attempts import as_retry, backing_off, new_attempt, opened, why
 from accelpool.repair.context import NodeRepair
-from accelpool.repair.cordon import cordon_while
-from accelpool.repair.decision import Decision, Take
-from accelpool.safety.removal import DeletePluginPod
-from accelpool.safety.rules import objection
 
 _LONGEST_PAUSE = 40
 """In graces: an hour by default."""
@@ -61,7 +54,7 @@ def are_spent(repair: NodeRepair) -> bool:
     return relapses(repair) >= TRIES
 
 
-def _next_allowed(repair: NodeRepair) -> float:
+def next_allowed(repair: NodeRepair) -> float:
     """The pause doubles with each restart of the last 24 hours."""
     made = repair.record.restarts_in_a_day(repair.now)
     if not made or repair.request or repair.record.unfinished(Step.RESTART_PLUGIN):
@@ -69,37 +62,8 @@ def _next_allowed(repair: NodeRepair) -> float:
     return made[-1] + backoff(repair.grace, len(made) - 1, _LONGEST_PAUSE * repair.grace)
 
 
-def _with_restart(record: RepairRecord, repair: NodeRepair) -> RepairRecord:
+def with_restart(record: RepairRecord, repair: NodeRepair) -> RepairRecord:
     """A retry is the same restart, and one that a person asked for is no sign of a fault."""
     if repair.request or record.unfinished(Step.RESTART_PLUGIN):
         return record
     return record.but(restarts=(*record.restarts_in_a_day(repair.now), int(repair.now))[-_REMEMBERED:])
-
-
-def _removal(repair: NodeRepair) -> DeletePluginPod | None:
-    plugin = repair.verdict.supply_at_fault.only_plugin
-    return DeletePluginPod(repair.node, plugin.pod, plugin.daemonset) if plugin else None
-
-
-def why_not(repair: NodeRepair) -> str:
-    removal = _removal(repair)
-    return objection(removal, repair.verdict, repair.cluster, repair.now) if removal else "it has no single plugin pod"
-
-
-def restart(repair: NodeRepair) -> Decision | None:
-    """None while `why_not`."""
-    step, removal = Step.RESTART_PLUGIN, _removal(repair)
-    if not removal or why_not(repair):
-        return None
-    if waiting := backing_off(repair, step):
-        return waiting
-    if repair.now < (due := _next_allowed(repair)):
-        note = f"Its plugin keeps needing a restart, so the next waits until {clock(due)}"
-        return cordon_while(repair, Decision(note=note, step=step))
-    attempt = new_attempt(repair, step, removal.pod.uid).but(
-        relapses=relapses(repair) or None, network=repair.verdict.network_at_fault
-    )
-    record = _with_restart(opened(repair, Phase.RESTARTING), repair).with_attempt(attempt)
-    take = Take(removal, attempt, record, why=why(repair))
-    summary = f"restart the plugin (delete pod {removal.pod.key})"
-    return as_retry(repair, step, Decision(take, "Restarting the plugin", step, step, starts=True, summary=summary))

@@ -7,9 +7,9 @@ change by themselves. The failures here show nothing new until they are tried ag
 from accelpool.api.reasons import Guard, Reason, Step
 from accelpool.facts.pod import ContainerState
 from accelpool.health.hand_back import LONGEST_BACK_OFF
-from accelpool.repair import restarts
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.decision import Decision
+from accelpool.repair.restart_plugin import restart_plugin
 
 _RECENT = 60
 """Seconds for which a failure is recent, and which a restarted plugin gets to register."""
@@ -45,7 +45,7 @@ def _of_a_start(repair: NodeRepair) -> Decision | None:
     may_help = verdict.reason is Reason.DRIVER_MISSING and restart in verdict.cause.remedies
     age = repair.policy.deadlines.restart_plugin + repair.grace
     is_old = any(plugin.has_run_for(age, repair.now) for plugin in verdict.supply_at_fault.serving)
-    return restarts.restart(repair) if may_help and is_old and restart in repair.policy.steps else None
+    return restart_plugin(repair) if may_help and is_old and restart in repair.policy.steps else None
 
 
 def second_try(repair: NodeRepair, step: Step) -> Decision | None:

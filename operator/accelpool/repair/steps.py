@@ -8,7 +8,6 @@ from accelpool.api.text import clock, sentences
 from accelpool.facts.attempt import Result
 from accelpool.facts.node import Node
 from accelpool.facts.pod import Pod
-from accelpool.repair import restarts
 from accelpool.repair.attempts import (
     opened,
 )
@@ -17,6 +16,7 @@ from accelpool.repair.cordon import cordon_while
 from accelpool.repair.decision import Decision, Write, blocked
 from accelpool.repair.disruption import Disruption
 from accelpool.repair.ladder import no_provider, provider_for, steps_left
+from accelpool.repair.restart_plugin import restart_plugin, why_no_restart
 from accelpool.repair.strikes import is_repeat_offender
 
 THIRD_REPAIR = "this machine has needed three repairs in 30 days"
@@ -70,12 +70,12 @@ def _cheapest(repair: NodeRepair, left: list[Step], remedies: tuple[Step, ...], 
         return cordon_while(repair, replace(_nothing_left(repair, remedies), parks=True))
     if repair.context.install.being_tried:
         return cordon_while(repair, Decision(note=f"{left[0]} waits for the plugin's rollout", step=left[0]))
-    if Step.RESTART_PLUGIN in left and (restart := restarts.restart(repair)):
+    if Step.RESTART_PLUGIN in left and (restart := restart_plugin(repair)):
         return cordon_while(repair, restart) if restart.guard or repair.obstacle else restart
     # A restart that waits for the node to be idle is still made first, once a drain has emptied the node.
     if dearer := next((step for step in left if step.disruptive), None):
         return _disrupt(repair, dearer, left[0], remedies, pods)
-    note = f"The plugin will be restarted once the node is idle: {restarts.why_not(repair)}"
+    note = f"The plugin will be restarted once the node is idle: {why_no_restart(repair)}"
     return cordon_while(repair, Decision(note=note, step=Step.RESTART_PLUGIN))
 
 
@@ -119,8 +119,8 @@ def requested_step(repair: NodeRepair, step: Step, pods: list[Pod]) -> Decision:
     if step.disruptive:
         provider = provider_for(step, repair)
         return Disruption(repair, step, step, provider, pods).decide() if provider else waits(no_provider(step, repair))
-    if not (restart := restarts.restart(repair)):
-        return waits(restarts.why_not(repair))
+    if not (restart := restart_plugin(repair)):
+        return waits(why_no_restart(repair))
     is_rolling = repair.record.request and repair.record.request.batch
     return (
         restart if not is_rolling or repair.guards.admit_restart(repair.node) else waits("others have their turn first")

@@ -1,7 +1,17 @@
-"""`accelpool run`, as far as it gets without a cluster."""
+"""What the commands load, each in a process of its own."""
 
 import subprocess
 import sys
+
+import pytest
+
+from accelpool.cli.main import COMMANDS
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_loads_by_itself(command):
+    result = subprocess.run([sys.executable, "-m", "accelpool", command, "--help"], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_the_kubernetes_package_is_loaded_only_when_a_login_needs_it(tmp_path):

@@ -243,3 +243,32 @@ def test_an_accepted_interface_stays_accepted_while_its_plugin_is_installed_anew
     world.api.create(workloads.efa_plugin("v2"))
     world.run(15 * MINUTE)
     assert (world.done(), node.reason) == (before, "Accepted")
+
+
+def test_a_gap_in_the_efa_plugin_does_not_make_an_accepted_interface_a_port_that_is_gone():
+    world = Shipped(0)
+    world.api.create(workloads.efa_plugin())
+    world.api.create(exporters.daemonset(exporters.NODE_EXPORTER))
+    node, *_ = (world.add(interfaces=8) for _ in range(5))
+    world.run(12 * MINUTE)
+    node.breaks("lost interface")
+    node.breaks("port gone")
+    world.run(8 * MINUTE)
+    accept(world, node)
+    before = world.done()
+    with node.kubelet.acting():
+        node.kubelet.network.restart(world.loop.time() + 75)
+    node.kubelet.sync_now()
+    world.run(8 * MINUTE)
+    assert (world.done(), node.reason) == (before, "Accepted")
+
+
+def test_slow_restarts_of_its_kubelet_make_an_accepted_node_no_repeat_offender():
+    world, node = fleet(with_exporters=False)
+    withdraws_a_gpu(world, node)
+    accept(world, node)
+    for _ in range(3):
+        world.later(3 * DAY, 2 * MINUTE)
+        node.restart_kubelet(15)
+        world.run(6 * MINUTE)
+    assert (node.reason, is_open(node)) == ("Accepted", True)

@@ -9,6 +9,7 @@ from sandbox.simulation.hunt.scene import PROVIDERS
 from sandbox.simulation.pool import GRACE
 from tests.exporters.saved import with_value
 from tests.exporters.test_shared_faults import shows
+from tests.repair.test_kept_closed import fleet as shipped_fleet
 from tests.simulation.scenarios import Repairs, Shipped
 
 
@@ -273,3 +274,27 @@ def test_a_counter_that_rises_between_two_pods_is_seen_unless_the_exporter_is_an
     world.api.create(exporters.daemonset(NODE_EXPORTER, tag))
     world.run(2 * MINUTE)
     assert ("keeps losing its link" in machine.message) == is_seen
+
+
+@pytest.mark.parametrize("fault", ["power brake", "silent gpu", "port down"])
+def test_a_kubelet_that_flaps_hides_no_fault_in_the_figures(fault):
+    world, machine = shipped_fleet()
+    machine.breaks(fault)
+    for _ in range(2):
+        machine.set_ready(False)
+        world.run(30)
+        machine.set_ready(True)
+        world.run(9 * MINUTE)
+    assert world.done() == ["Cordon"]
+
+
+def test_a_memory_error_is_seen_though_its_counter_was_absent_for_a_while(monkeypatch):
+    monkeypatch.setitem(exporters.PORTS, "neuron-monitor", 8000)
+    world = Shipped(1, {"instance_type": "trn1.32xlarge"}, vendor="Neuron")
+    world.api.create(exporters.daemonset("neuron-monitor"))
+    line = 'hardware_ecc_events_total{{neuron_device_index="{}",event_type="mem_ecc_uncorrected"}} {}\n'
+    for errors in ([0, 0], [0], [0, 1]):
+        text = "".join(line.format(*each) for each in enumerate(errors))
+        world.nodes[0].kubelet.scrape = lambda _, text=text: text
+        world.run(2 * MINUTE)
+    assert "chip 1 has had an uncorrectable ECC error" in world.nodes[0].message

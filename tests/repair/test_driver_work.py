@@ -229,3 +229,12 @@ def test_a_mismatch_that_outlasts_a_reboot_is_no_reason_for_a_new_machine_then_o
     node.breaks("xid", "reboot")
     world.run(10 * MINUTE)
     assert world.done() == ["Cordon", "Reboot", "Uncordon"] * 2
+
+
+def test_no_reboot_is_announced_while_a_restart_that_may_cure_the_node_has_yet_to_be_made(world):
+    node = world.nodes[0]
+    world.place(node, gpus=2)
+    node.kubelet.xid_code = 94
+    node.breaks("xid", "restart")
+    world.run(5 * MINUTE)
+    assert "will restart the plugin, and make a Reboot only if that does not help" in node.message

@@ -108,9 +108,12 @@ def accepted(request: Repair, faults: list[Finding], context: NodeContext) -> Me
     return kept.but(acceptance=acceptance, shared_alarms=memory.shared_alarms, faults=standing)
 
 
+def has_new_report(memory: Memory) -> bool:
+    return not all(covers_report(memory, fault) for fault in _reported(memory))
+
+
 def covers_all_reports(context: NodeContext) -> bool:
-    covers_each = all(covers_report(context.memory, fault) for fault in _reported(context.memory))
-    return covers_each and not may_offer_damaged_device(context)
+    return not has_new_report(context.memory) and not may_offer_damaged_device(context)
 
 
 def covers(fault: Finding, context: NodeContext) -> bool:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
@@ -107,8 +107,11 @@ def _levels(rule: MetricRule, figures: ByDevice) -> Iterator[tuple[Subject, int]
         yield from ((of_device(rule.name, device), level) for device, level in sorted(by_device.items()))
 
 
-def _counters(totals: Mapping[tuple[str, str], float], before: Counters, now: float) -> Counters:
+def _counters(totals: Mapping[tuple[str, str], float], before: Counters, damage: Set[str], now: float) -> Counters:
+    """A counter of damage keeps its value while it is absent, since the error itself can take its device away."""
     earlier = dict(zip(before.keys, before.values, strict=True))
+    absent = [key for key in earlier if key[0] in damage and key not in totals][:MOST_DEVICES]
+    totals = {**totals, **{key: earlier[key] for key in absent}}
     risen = [(key, now, total - earlier[key]) for key, total in totals.items() if total > earlier.get(key, total)]
     recent = [rise for rise in before.rises if now < rise[1] + RISE_WINDOW]
     return Counters(shared(tuple(totals)), array("d", totals.values()), (*recent, *risen))
@@ -131,7 +134,8 @@ def _rises(
             key = rule.name, device
             totals[key] = totals.get(key, 0) + figure.value
             rises[key] = rises.get(key, 0) + figure.rise
-    counters, by_name = _counters(totals, before, now), {rule.name: rule for rule in rules}
+    by_name = {rule.name: rule for rule in rules}
+    counters = _counters(totals, before, {rule.name for rule in rules if rule.damage}, now)
     for key, _, amount in (rise for rise in counters.rises if rise[0] in rises):
         rises[key] += amount
     risen = (key for key, rise in rises.items() if rise >= max(by_name[key[0]].value, 1))

@@ -100,11 +100,13 @@ def _is_settling(rule: MetricRule, exporter: str, context: NodeContext) -> bool:
     node, exemption = context.node, context.vendor.exemption(context.node)
     if rule.damage:
         return False
-    counts_the_boot = rule.when == "Rises" and EXPORTERS[exporter].reason is Reason.FABRIC_DEGRADED
-    wait = context.pool.spec.health.startup_grace + (RISE_WINDOW if counts_the_boot else 0)
+    counts_the_start = rule.when == "Rises" and EXPORTERS[exporter].reason is Reason.FABRIC_DEGRADED
+    settled = node.started + context.pool.spec.health.startup_grace + (RISE_WINDOW if counts_the_start else 0)
+    if context.count.allocatable and not counts_the_start:  # A kubelet that flaps must not hide a fault for ever.
+        settled = min(settled, max(node.booted + context.pool.spec.health.startup_grace, node.started + context.grace))
     only_changes = exemption is not None and exemption[0] is Reason.RECONFIGURING
     is_exempt = rule.when == "IsAbsent" if only_changes else exemption is not None
-    return not node.ready or is_exempt or context.now < node.started + wait
+    return not node.ready or is_exempt or context.now < settled
 
 
 def _of_alarm(alarm: Alarm, rule: MetricRule, measurement: Measurement, context: NodeContext) -> Sighting | None:
@@ -206,8 +208,9 @@ def _damaged_and_gone(measurement: Measurement, context: NodeContext) -> int:
 def _is_told_by_the_count(odd: Oddity, rule: MetricRule, measurement: Measurement, context: NodeContext) -> bool:
     if rule.when != "IsAbsent":
         return False
-    if measurement.exporter == PORTS.name:  # A machine can be launched with fewer interfaces than its peers.
-        return 0 < context.node.allocatable.get(EFA_RESOURCE, 0) == odd.value
+    if measurement.exporter == PORTS.name:
+        # A machine can be launched with fewer interfaces than its peers. While its plugin is away, the count is 0.
+        return EFA_RESOURCE in context.node.capacity and context.node.allocatable.get(EFA_RESOURCE, 0) in (0, odd.value)
     count, accepted = context.count, context.memory.acceptance
     if accepted and odd.value + count.hidden + _damaged_and_gone(measurement, context) < (
         accepted.measured_devices or 0

@@ -72,6 +72,14 @@ def was_made_in_vain(step: Step, verdict: Verdict, roster: Roster) -> bool:
     return record.rules_out(attempt, roster.remedies(verdict))
 
 
+def _restart_comes_first(verdict: Verdict, roster: Roster) -> bool:
+    record, restart = read_record(verdict.node), Step.RESTART_PLUGIN
+    is_the_pools_turn = record.phase is Phase.CORDONED and not record.open_request
+    is_ahead = restart in roster.remedies(verdict) and restart in verdict.pool.spec.remediation.steps
+    has_failed = any(attempt.result is Result.FAILED for attempt in record.attempts)
+    return is_the_pools_turn and is_ahead and not has_failed
+
+
 def _after_the_reboot(verdict: Verdict) -> str:
     reboot = read_record(verdict.node).attempt(Step.REBOOT)
     if reboot and reboot.result is Result.CURED:
@@ -84,6 +92,8 @@ def _by_steps_so_far(verdict: Verdict, roster: Roster, cluster: Cluster) -> str:
     if verdict.state is not State.DEGRADED:
         return fix
     if verdict.cause.remedies and (step := _queued(verdict, roster, cluster)):
+        if _restart_comes_first(verdict, roster):
+            return f"accelpool will restart the plugin, and make a {step} only if that does not help."
         return f"accelpool has a {step} queued or under way, so do not make one by hand."
     if Step.REBOOT in verdict.cause.remedies and was_made_in_vain(Step.REBOOT, verdict, roster):
         is_the_machine = verdict.reason.is_of_hardware or Step.RECYCLE in roster.own_remedies(verdict)

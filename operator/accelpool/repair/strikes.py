@@ -3,6 +3,7 @@
 from accelpool.api.reasons import Reason, Step
 from accelpool.facts.attempt import Result
 from accelpool.facts.record import RepairRecord
+from accelpool.health.acceptance import has_new_report
 from accelpool.repair import restarts
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.machines import keeps_coming_back
@@ -15,10 +16,19 @@ def _comes_and_goes(repair: NodeRepair) -> bool:
     return repair.verdict.cause.comes_in_bursts or (throttles and bool(why_busy(repair.node, repair.cluster)))
 
 
+def _is_accepted_damage(repair: NodeRepair) -> bool:
+    """A node is closed when its plugin may offer a damaged device again. Nothing new has broken."""
+    verdict, accepted = repair.verdict, repair.verdict.memory.acceptance
+    if not (verdict.fatal and accepted and accepted.lost) or has_new_report(verdict.memory):
+        return False
+    return verdict.count.lost <= accepted.lost or not verdict.count.allocatable
+
+
 def _may_count(repair: NodeRepair) -> bool:
     """A fault of configuration does not, nor one that many nodes share."""
     verdict, guards = repair.verdict, repair.guards
     is_a_fault = bool(guards.roster.remedies(verdict)) or _comes_and_goes(repair)
+    is_a_fault &= not _is_accepted_damage(repair)
     may_be_the_machines = verdict.reason.is_of_hardware or Step.RECYCLE in guards.roster.own_remedies(verdict)
     return is_a_fault and may_be_the_machines and not guards.too_many_unhealthy(verdict.node)
 

@@ -55,6 +55,8 @@ class Attempt(Model):
     """What the step should change: the plugin pod's UID, or the boot ID."""
     network: str | None = None
     """For a restart of a network's plugin, its resource. A restart of one plugin says nothing about another."""
+    dark: str | None = None
+    """The resource of which the node offered none before the step, nor after it if it failed. Empty for no such one."""
     requested: bool | None = None
     relapses: int | None = None
     """How many restarts before this one, in a row, cured the node for less than a grace."""

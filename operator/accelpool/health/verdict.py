@@ -144,6 +144,12 @@ class Verdict:
         return self.cause.shortfall.count.resource if self.cause.shortfall else None
 
     @property
+    def dark_resource(self) -> str:
+        """The resource that the cause is about, if the node offers none of it. Otherwise empty."""
+        count = self.cause.shortfall.count if self.cause.shortfall else self.count
+        return "" if count.allocatable else count.resource
+
+    @property
     def supply_at_fault(self) -> Supply:
         """That of the network resource which the cause is about, or else the accelerators'. A restart is of its pod."""
         return self.cause.shortfall.supply if self.cause.shortfall else self.supply

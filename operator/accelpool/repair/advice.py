@@ -12,6 +12,7 @@ from accelpool.facts.record import read_record
 from accelpool.health.finding import Finding
 from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
+from accelpool.repair.restarts import is_newly_dark
 from accelpool.safety.rules import hands_off
 from accelpool.safety.workload import why_known_busy
 from accelpool.vendors import vendor_of
@@ -65,9 +66,9 @@ def _queued(verdict: Verdict, roster: Roster, cluster: Cluster) -> str | None:
 def was_made_in_vain(step: Step, verdict: Verdict, roster: Roster) -> bool:
     """Whether the step has been made, and the node has the fault still or again."""
     record = read_record(verdict.node)
-    if not (attempt := record.attempt(step)) or (
-        step is Step.RESTART_PLUGIN and attempt.network != verdict.network_at_fault
-    ):
+    if not (attempt := record.attempt(step)):
+        return False
+    if step is Step.RESTART_PLUGIN and (attempt.network != verdict.network_at_fault or is_newly_dark(record, verdict)):
         return False
     return record.rules_out(attempt, roster.remedies(verdict))
 
@@ -77,7 +78,7 @@ def _restart_comes_first(verdict: Verdict, roster: Roster) -> bool:
     is_the_pools_turn = record.phase is Phase.CORDONED and not record.open_request
     is_ahead = restart in roster.remedies(verdict) and restart in verdict.pool.spec.remediation.steps
     has_failed = any(attempt.result is Result.FAILED for attempt in record.attempts)
-    return is_the_pools_turn and is_ahead and not has_failed
+    return is_the_pools_turn and is_ahead and (not has_failed or is_newly_dark(record, verdict))
 
 
 def _after_the_reboot(verdict: Verdict) -> str:
@@ -95,7 +96,8 @@ def _by_steps_so_far(verdict: Verdict, roster: Roster, cluster: Cluster) -> str:
         if _restart_comes_first(verdict, roster):
             return f"accelpool will restart the plugin, and make a {step} only if that does not help."
         return f"accelpool has a {step} queued or under way, so do not make one by hand."
-    if Step.REBOOT in verdict.cause.remedies and was_made_in_vain(Step.REBOOT, verdict, roster):
+    needs_more = Step.REBOOT in verdict.cause.remedies and not is_newly_dark(read_record(verdict.node), verdict)
+    if needs_more and was_made_in_vain(Step.REBOOT, verdict, roster):
         is_the_machine = verdict.reason.is_of_hardware or Step.RECYCLE in roster.own_remedies(verdict)
         next_step = "Replace the machine, or have it mended" if is_the_machine else "Mend its driver or runtime by hand"
         fix = sentences(_after_the_reboot(verdict), next_step)

@@ -50,6 +50,7 @@ def new_attempt(repair: NodeRepair, step: Step, subject: str, provider: str | No
         tried=now,
         deadline=now + repair.policy.deadline(step),
         subject=subject,
+        dark=repair.verdict.dark_resource,
         requested=bool(repair.request) or None,
         provider=provider,
         call=standing or (Call.UNKNOWN if step.disruptive else None),

@@ -80,7 +80,8 @@ def _cured(attempt: Attempt, repair: NodeRepair) -> Write:
 def _failed(attempt: Attempt, repair: NodeRepair) -> Write:
     said = why_overdue(attempt, repair) if repair.pending_call else repair.verdict.finding
     outcome = Outcome(attempt.step, "Failed", "StepFailed", f"{attempt.step} did not help: {said}.")
-    record = repair.record.with_attempt(attempt.but(result=Result.FAILED))
+    dark = attempt.dark if attempt.dark == repair.verdict.dark_resource else ""
+    record = repair.record.with_attempt(attempt.but(result=Result.FAILED, dark=dark))
     return Write(record.at_rest(repair.node, repair.now), outcome=outcome)
 
 

@@ -70,8 +70,10 @@ def _unspent(repair: NodeRepair, allowed: list[Step], remedies: tuple[Step, ...]
     spent = [attempt for attempt in record.attempts if _is_spent(attempt, repair, remedies)]
     present = (each for each in spent if record.began is not None and each.deadline >= record.began)
     failed = [CURES.index(each.step) for each in present if each.result is Result.FAILED and not each.requested]
-    beyond = CURES[max(failed, default=-1) + 1 :]
-    return [step for step in allowed if step in beyond and all(each.step is not step for each in spent)]
+    ahead = CURES[max(failed, default=-1) + 1 :]
+    if restarts.has_stayed_newly_dark(repair):
+        ahead = (Step.RESTART_PLUGIN, *ahead)
+    return [step for step in allowed if step in ahead and all(each.step is not step for each in spent)]
 
 
 def _possible(repair: NodeRepair, left: list[Step]) -> list[Step]:

@@ -4,6 +4,7 @@ from accelpool.api.backoff import backoff
 from accelpool.api.reasons import Step
 from accelpool.facts.attempt import TRIES, Attempt, Result
 from accelpool.facts.record import RepairRecord
+from accelpool.health.verdict import Verdict
 from accelpool.placement.plugins import is_behind_template
 from accelpool.repair.context import NodeRepair
 
@@ -39,6 +40,22 @@ def _has_been_whole_since(last: Attempt, repair: NodeRepair) -> bool:
     return not has_had_more and fell_short > max(last.deadline, repair.node.started + repair.grace)
 
 
+def is_newly_dark(record: RepairRecord, verdict: Verdict) -> bool:
+    """Whether the node offers nothing, and the last step that failed was made for another fault, or an earlier boot.
+
+    Any plugin can miss a start of its kubelet. So this gets a restart, however far the repair has come.
+    """
+    last = next((each for each in reversed(record.attempts) if each.result is Result.FAILED), None)
+    if not last or not verdict.dark_resource:
+        return False
+    return last.dark not in (None, verdict.dark_resource) or last.deadline < verdict.node.started
+
+
+def has_stayed_newly_dark(repair: NodeRepair) -> bool:
+    """For a grace of its own: a plugin that is registering again offers nothing for some seconds."""
+    return repair.now >= repair.grace_ends and is_newly_dark(repair.record, repair.verdict)
+
+
 def _would_bring_a_newer_pod(repair: NodeRepair) -> bool:
     """A network's pod that is behind its DaemonSet may be the fault, so no reboot is made while it is there."""
     plugin = repair.verdict.supply_at_fault.only_plugin if repair.verdict.network_at_fault else None
@@ -50,7 +67,8 @@ def are_spent(repair: NodeRepair) -> bool:
     last, began = last_restart(repair), repair.record.began
     is_of_this_repair = last is not None and began is not None and last.deadline >= began
     if last and last.result is Result.FAILED and is_of_this_repair:
-        return not (_has_been_whole_since(last, repair) or _would_bring_a_newer_pod(repair))
+        is_another_fault = _has_been_whole_since(last, repair) or has_stayed_newly_dark(repair)
+        return not (is_another_fault or _would_bring_a_newer_pod(repair))
     return relapses(repair) >= TRIES
 
 

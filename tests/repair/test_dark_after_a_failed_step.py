@@ -88,3 +88,16 @@ def test_a_node_that_stays_dark_gets_that_restart_once():
     node.breaks("dark")
     world.run(30 * MINUTE)
     assert world.done()[:4] == ["Cordon", "Reboot", "RestartPlugin", "Recycle"]
+
+
+def test_a_restart_that_brings_every_device_back_has_helped_though_the_node_is_closed_for_damage_meanwhile():
+    world, node = fleet()
+    node.breaks("remap failed")
+    world.run(4 * MINUTE)
+    node.uncordon()
+    world.run(3 * MINUTE)
+    node.breaks("dark", "restart")
+    world.run_until(lambda: "RestartPlugin" in world.done())
+    world.run(6 * MINUTE)
+    assert node.advertised == (8, 8)
+    assert "which helped" in node.message

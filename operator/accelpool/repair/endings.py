@@ -43,7 +43,7 @@ def _is_well(attempt: Attempt, repair: NodeRepair) -> bool:
 def _is_left_with_what_it_cannot_cure(attempt: Attempt, repair: NodeRepair) -> bool:
     """Whether a step has brought its devices back on a node that also waits for, say, a new cable."""
     verdict, made_for = repair.verdict, repair.record.fault
-    is_another = made_for is not None and made_for.reason != verdict.reason
+    is_another = bool(attempt.dark) or (made_for is not None and made_for.reason != verdict.reason)
     is_whole = not verdict.count.short and not verdict.shortfalls
     return repair.is_broken and is_another and is_whole and attempt.step not in verdict.cause.remedies
 

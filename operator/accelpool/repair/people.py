@@ -82,7 +82,8 @@ def _overridden_fault(repair: NodeRepair) -> Fault | None:
     """
     node, record = repair.node, repair.record
     is_booting = not node.ready or repair.now < node.booted + repair.verdict.pool.spec.health.startup_grace
-    is_our_doing = any(each.step.disruptive for each in record.attempts)
+    disruptions = (each for each in record.attempts if each.step.disruptive)
+    is_our_doing = any(each.call or node.started <= each.deadline for each in disruptions)
     return fault_of(repair.verdict) or (None if is_booting and not is_our_doing else record.fault)
 
 

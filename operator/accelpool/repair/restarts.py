@@ -36,7 +36,7 @@ def _has_been_whole_since(last: Attempt, repair: NodeRepair) -> bool:
     """Whether the node has had all its devices since, with no dearer step. What it lacks now is then a new fault."""
     observed = repair.verdict.observed
     fell_short = (observed.short_since if observed else None) or 0
-    has_had_more = any(each.step.disruptive for each in repair.record.attempts)
+    has_had_more = any(each.step.disruptive and each.tried > last.tried for each in repair.record.attempts)
     return not has_had_more and fell_short > max(last.deadline, repair.node.started + repair.grace)
 
 

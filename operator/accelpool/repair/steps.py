@@ -8,9 +8,8 @@ from accelpool.api.text import clock, sentences
 from accelpool.facts.attempt import Result
 from accelpool.facts.node import Node
 from accelpool.facts.pod import Pod
-from accelpool.repair.attempts import (
-    opened,
-)
+from accelpool.repair.advice import was_made_in_vain
+from accelpool.repair.attempts import opened
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.cordon import cordon_while
 from accelpool.repair.decision import Decision, Write, blocked
@@ -54,7 +53,8 @@ def _nothing_left(repair: NodeRepair, remedies: tuple[Step, ...]) -> Decision:
         why_not = "its fault is no ground for a new machine" if is_allowed else "this pool may not replace it"
         lost = f"it did not come back from its reboot, and {why_not}. Look at the machine's console"
         return blocked(Step.RECYCLE, (Guard.NO_PROVIDER, lost))
-    more = [step for step in remedies if step not in repair.policy.steps and not repair.record.attempt(step)]
+    untried = (step for step in remedies if not was_made_in_vain(step, repair.verdict, repair.guards.roster))
+    more = [step for step in untried if step not in repair.policy.steps]
     if not more:
         return Decision()
     if limit := repair.cluster.installation.limit:

@@ -53,6 +53,10 @@ class Attempt(Model):
     deadline: Moment
     subject: str
     """What the step should change: the plugin pod's UID, or the boot ID."""
+    cause: str | None = None
+    """For a reboot or a recycle, the reason of the verdict that it was made on."""
+    over: Moment | None = None
+    """When its repair ended."""
     network: str | None = None
     """For a restart of a network's plugin, its resource. A restart of one plugin says nothing about another."""
     dark: str | None = None

@@ -170,16 +170,6 @@ class RepairRecord(Stored):
         attempt = self.attempt(step)
         return attempt if attempt and attempt.result in (Result.INTENDED, Result.REFUSED) else None
 
-    def rules_out(self, attempt: Attempt, remedies: tuple[Step, ...]) -> bool:
-        """Whether an earlier attempt rules out the same step for a fault that has these remedies.
-
-        A reboot for a fault that allowed no Recycle, such as a driver mismatch, does not once that fault has gone.
-        Otherwise the next fault of the hardware would skip its reboot, and cost the machine.
-        """
-        has_gone = attempt.result is Result.CURED or self.began is None or attempt.tried < self.began
-        is_another_kind = attempt.step is Step.REBOOT and not attempt.then_recycle and Step.RECYCLE in remedies
-        return attempt.is_spent and not (has_gone and is_another_kind)
-
     def draining_for(self, step: Step) -> Draining | None:
         return self.draining if self.draining and self.draining.step is step else None
 
@@ -220,7 +210,7 @@ class RepairRecord(Stored):
     def ended(self, now: float) -> Self:
         """Between repairs. The attempts that were made stay, for a relapse to go on from. A hold keeps its cordon."""
         made = tuple(
-            attempt.but(call=None)
+            attempt.but(call=None, over=attempt.over or round(now, 3))
             for attempt in self.attempts
             # A step that was asked for, and only took too long, shows nothing about a later fault.
             if attempt.result is Result.CURED or (attempt.result is Result.FAILED and not attempt.requested)

@@ -12,6 +12,7 @@ from accelpool.facts.record import read_record
 from accelpool.health.finding import Finding
 from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
+from accelpool.repair.relapses import rules_out
 from accelpool.repair.restarts import is_newly_dark
 from accelpool.safety.rules import hands_off
 from accelpool.safety.workload import why_known_busy
@@ -70,7 +71,7 @@ def was_made_in_vain(step: Step, verdict: Verdict, roster: Roster) -> bool:
         return False
     if step is Step.RESTART_PLUGIN and (attempt.network != verdict.network_at_fault or is_newly_dark(record, verdict)):
         return False
-    return record.rules_out(attempt, roster.remedies(verdict))
+    return rules_out(attempt, verdict, roster.remedies(verdict))
 
 
 def _restart_comes_first(verdict: Verdict, roster: Roster) -> bool:

@@ -177,6 +177,7 @@ class Disruption:
     def _attempt(self) -> Attempt:
         traits, choice = self.repair.context.providers[self.provider], self.repair.policy.choice(self.step)
         return new_attempt(self.repair, self.step, self.repair.node.boot_id, self.provider).but(
+            cause=self.repair.verdict.reason.value,
             then_recycle=self.then_recycle or None,
             in_place=traits.in_place or None,
             is_queued=traits.queues_a_job or None,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from accelpool.api.reasons import CURES, Step
 from accelpool.facts.attempt import Attempt, Result
 from accelpool.facts.observed import Symptom
-from accelpool.repair import restarts
+from accelpool.repair import relapses, restarts
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.providers import choose_provider, why_none
 
@@ -61,7 +61,8 @@ def _why_impossible(step: Step, repair: NodeRepair) -> str:
 
 
 def _is_spent(attempt: Attempt, repair: NodeRepair, remedies: tuple[Step, ...]) -> bool:
-    return repair.record.rules_out(attempt, remedies) if attempt.step.disruptive else restarts.are_spent(repair)
+    is_ruled_out = relapses.rules_out(attempt, repair.verdict, remedies)
+    return is_ruled_out if attempt.step.disruptive else restarts.are_spent(repair)
 
 
 def _unspent(repair: NodeRepair, allowed: list[Step], remedies: tuple[Step, ...]) -> list[Step]:

@@ -12,7 +12,7 @@ from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
 from accelpool.facts.record import RepairRecord, read_record, why_unreadable
 from accelpool.health.verdict import Verdict
-from accelpool.repair import endings, people, requests
+from accelpool.repair import endings, people, relapses, requests
 from accelpool.repair.context import NodeRepair, RepairContext
 from accelpool.repair.decision import Decision, Write, tried_again
 from accelpool.repair.drain import has_timed_out
@@ -44,7 +44,7 @@ def _braked(repair: NodeRepair, decision: Decision) -> Decision:
 
 
 def decide(repair: NodeRepair) -> Decision:
-    write = people.heeded(repair) or endings.job_has_run(repair) or requests.ended(repair)
+    write = people.heeded(repair) or endings.job_has_run(repair) or requests.ended(repair) or relapses.forgotten(repair)
     decision = Decision(write) if write else PHASES[repair.record.phase](repair)
     return _behind_obstacle(repair, _braked(repair, decision))
 

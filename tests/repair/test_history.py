@@ -121,6 +121,24 @@ def test_a_jobs_owner_is_told_when_a_reboot_is_called_off():
     assert (told, node.cordoned_by) == (["NodeRepairRequested", "NodeRepairCancelled"], None)
 
 
+@pytest.mark.parametrize("fault", [None, "lost"])
+def test_but_not_when_a_more_pressing_one_takes_its_place(fault):
+    world = Repairs(steps=["Cordon"])
+    node = world.machines[0]
+    world.place(node, "train", gpus=1)
+    world.run(STARTUP_GRACE)
+    world.ask(node, "Reboot")
+    world.run_until(lambda: node.cordoned_by)
+    if fault:
+        node.breaks(fault)
+    world.run(2 * GRACE)
+    world.ask(node, "Reboot", evictAfter="1h")
+    world.run(2 * GRACE)
+    told = [each["message"] for each in world.server.store.all("Event") if each["involvedObject"]["name"] == "train"]
+    assert "may be evicted" in told[-1]
+    assert not any("No reboot or eviction is planned" in each for each in told)
+
+
 def test_a_closed_record_that_is_restored_without_its_status_reads_as_ended():
     metadata = {"name": "old", "creationTimestamp": "2026-01-01T00:00:00Z", "labels": {"accelpool.io/closed": "1"}}
     repair = parse_repair({"metadata": metadata, "spec": {"node": "a", "nodeUID": "1"}})

@@ -61,6 +61,8 @@ def notices(
     node, record = verdict.node, read_record(verdict.node)
     request = requests.being_served(record, node, cluster)
     step: str | None
+    if requests.has_given_way(record, node, cluster):
+        return  # No all-clear, since the request that takes the last one's place gives the jobs even less time.
     if request and request.step in (Step.REBOOT, Step.RECYCLE) and record.cordon:
         reason, step = "NodeRepairRequested", request.step
         what = f"A {step} of node {node.name} was asked for: {request.intent.reason or 'no reason was given'}"

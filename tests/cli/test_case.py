@@ -15,7 +15,7 @@ def test_an_old_xid_is_dated_and_not_taken_for_the_gpu_that_was_lost_since():
     records = [record("a-1", "2026-03-01", f"Xid 48 on {UUID}"), record("a-2", "2026-03-20", "1 GPU cannot be seen")]
     table = " ".join(case("a", records, None, 0).partition("Xids")[0].split())
     assert f"FAILED - {UUID} - - 2026-03-01" in table
-    assert f"Xids\n  2026-03-01  Xid 48 on {UUID}" in case("a", records, None, 0)
+    assert f"the same one)\n  2026-03-01  Xid 48 on {UUID}" in case("a", records, None, 0)
     assert "2026-03-20T08:00:00Z is matched to no device: see record a-2" in table and "record a-1" not in table
 
 

@@ -10,6 +10,8 @@ import pytest
 
 from accelpool.api.repair import Request
 from accelpool.cli import history as command
+from accelpool.cli.page import page
+from accelpool.cli.period import Period
 from accelpool.facts.repair import parse_repair
 from tests.objects import accelpool
 
@@ -94,6 +96,14 @@ def test_a_page_keeps_a_clusters_text_as_text_and_loads_nothing(history):
     links = [value for _, each in tags for key, value in each.items() if key.endswith(("src", "href"))]
     assert all(link.startswith("#") for link in links)
     assert "No repair is on record" in history("nobody", "-o", "html").stdout
+
+
+@pytest.mark.parametrize(("faulty", "is_listed"), [(8, True), (0, False)])
+def test_a_held_machine_is_among_the_worst_only_if_it_was_faulty(faulty, is_listed):
+    held = record("held-1", "2025-12-01T00:00:00Z", "2025-12-02T00:00:00Z", faulty=faulty, idled=8 - faulty)
+    held = replace(held, spec=held.spec.but(request=Request(step="Hold", bootID="1")))
+    worst = page(Period(0, held.ended, [held])).decode().partition("The worst machines")[2].partition("</table>")[0]
+    assert ("held-1" in worst) is is_listed
 
 
 @pytest.mark.parametrize(

@@ -270,3 +270,14 @@ def test_a_rebooted_node_whose_test_waits_for_a_pause_says_so():
     [found] = out(world).values()
     assert (found["whoMustAct"], found["next"]) == ("platform team", "accelpool resume gpu")
     assert "once the pool is resumed" in machine.message and "has until" not in run(world, "explain", machine.name)
+
+
+def test_a_held_node_with_a_fault_is_told_the_step_that_may_cure_it():
+    world = Repairs(steps=["Cordon"])
+    held = world.machines[0]
+    world.run(5 * MINUTE)
+    world.ask(held, "Hold", reason="a new fan")
+    world.run(MINUTE)
+    held.breaks("lost")
+    world.run(5 * MINUTE)
+    assert out(world)[held.name]["next"] == f"accelpool repair {held.name} --step Reboot --reason TEXT"

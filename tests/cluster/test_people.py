@@ -123,6 +123,9 @@ def test_a_pause_shows_wherever_the_pool_does_and_resume_names_dry_run(cluster):
         cluster, "explain", machine.name
     )
     assert cluster.kubectl("get", "accelpool").split()[-2] == "True"
+    asked = run(cluster, "repair", machine.name, "--step=RestartPlugin", "--reason=x")
+    assert "nothing starts in pool gpu for now, as the pool is paused" in asked.stderr
+    cluster.kubectl("delete", asked.stdout.split()[0])
 
     pool.edit(dryRun=True)
     assert "still has spec.dryRun set" in accelpool(cluster, "resume", "gpu")

@@ -63,7 +63,7 @@ def test_a_reboot_that_has_waited_is_made_only_after_a_fresh_crash(world, is_men
         node.recovers()
     world.pool.pause(None)
     world.run(2 * MINUTE)
-    assert "Reboot waits for the plugin's next start" in node.message
+    assert "Reboot waits up to five minutes, in case the plugin's next start works" in node.message
     world.run(12 * MINUTE)
     assert (world.done(), node.reason) == (["Cordon", *steps, "Uncordon"], "AllAdvertised")
 

@@ -8,7 +8,7 @@ class Phase(Explained):
 
     IDLE = "Idle", "No step is under way, and accelpool has not cordoned the node."
     RESTARTING = "Restarting", "The plugin's pod has been deleted, and the new one has yet to cure the node."
-    CORDONED = "Cordoned", "It takes no new jobs. Any next step waits for the grace, jobs, a window, a slot or a guard."
+    CORDONED = "Cordoned", "It takes no new jobs, and its next step has not begun."
     DRAINING = "Draining", "Pods are being evicted for a reboot or a recycle."
     CALLING = "Calling", "The provider is being asked, and has not answered."
     BACKOFF = "Backoff", "The call failed, and will be made again."

@@ -97,7 +97,9 @@ def _repair(repair: Repair) -> Iterator[str]:
     ended = f"until {status.ended_at}" if status.ended_at else "still open"
     # Its outcome, its message and a requester's reason are for our own people.
     lines = [f"On request: {repair.step}" if repair.step else f"Fault: {status.reason}"]
-    lines += [f"{each.started_at}  {each.step} began. Outcome: {each.outcome}" for each in status.steps]
+    words = {"Cured": "The node came back"} if repair.step else {}  # What was asked for may have had no fault to cure.
+    for each in status.steps:
+        lines.append(f"{each.started_at}  {each.step} began. Outcome: {words.get(each.outcome, each.outcome)}")
     lines += [f"Seen: {each}" for each in status.evidence if tells_of_a_fault(repair)]
     yield from _section(f"Record {repair.name}, from {rfc3339(repair.began)}, {ended}", list(map(printable, lines)))
 
@@ -124,7 +126,7 @@ def case(node: str, repairs: Sequence[Repair], present: RepairStatus | None, now
         printable(f"Case for node {node}{'' if present else ', which is gone'}, made at {rfc3339(now)}"),
         *_section("Machine", _machine(machine)),
         *_section("Accelerators", _device_table(_devices(statuses, evidence), repairs, statuses)),
-        *_section("Xids", _xids(evidence, repairs)),
+        *_section("Xids (several sources may report the same one)", _xids(evidence, repairs)),
         *_section("Exporter's figures that were not ordinary", list(figures)),
         *_section("Tests", sorted(filter(is_of_a_test, evidence))),
         *(_section("Seen now", _seen_now(present)) if present else ()),

@@ -107,7 +107,7 @@ def page(period: Period) -> bytes:
         "steps": steps_made,
         "timeline": _timeline,
     }
-    worst = [each for each in totals["node"] if each.faults][:_MOST_BARS]
+    worst = [each for each in totals["node"] if each.faults or each.lost.faulty][:_MOST_BARS]
     machines = {each.spec.node: each.machine for each in period.repairs if each.status.machine}
     facts = {"period": period, "start": start, "charts": charts, "totals": totals, "worst": worst, "machines": machines}
     return settings.from_string(source).render(**facts, **helpers, colours=_COLOURS).encode()

@@ -2,6 +2,8 @@
 
 import asyncio
 import secrets
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import get_args
 
 import click
@@ -10,8 +12,12 @@ from accelpool.api import names
 from accelpool.api.reasons import Step
 from accelpool.api.repair import RequestedStep
 from accelpool.cli import asking
-from accelpool.cli.connection import Days, connection_options
+from accelpool.cli.connection import Days, Failure, connection_options
+from accelpool.cli.resume import read_pool
+from accelpool.cli.terminal import warn
+from accelpool.facts.node import Node
 from accelpool.kube.client import Client
+from accelpool.kube.errors import KubeError
 
 _LONGEST_DEADLINE = 999_999
 
@@ -23,6 +29,13 @@ def _say_how_to_go_on(request: str, batch: str | None, *, wait: bool) -> None:
     patch = """--type=merge -p '{"spec":{"request":{"cancel":true}}}'"""
     requests = f"$(kubectl get accelrepair {subject} -o name)" if batch else f"accelrepair {request}"
     click.echo(f"Cancel {'them all' if batch else 'it'} with: kubectl patch {requests} {patch}", err=True)
+
+
+async def _say_which_pools_wait(client: Client, nodes: Iterable[Node]) -> None:
+    for name in sorted({node.labels[names.POOL_LABEL] for node in nodes}):
+        with suppress(Failure, KubeError):  # The requests are made, and asking takes no right to read pools.
+            if why := (await read_pool(client, name)).brake:
+                warn(f"nothing starts in pool {name} for now, as {why}")
 
 
 async def _repair(
@@ -39,6 +52,7 @@ async def _repair(
         asked = {
             await asking.ask(client, node, step, by=by, batch=batch, **fields): name for name, node in nodes.items()
         }
+        await _say_which_pools_wait(client, found)
         _say_how_to_go_on(next(iter(asked)), batch, wait=wait)
         return not wait or await asking.follow(client, asked)
 

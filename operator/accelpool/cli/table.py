@@ -101,7 +101,7 @@ def _total(rows: list[Row]) -> str:
     of = f"{lost} of {counted(total, 'accelerator')}" if all(sizes) else counted(lost, "accelerator")
     line = f"{counted(len(rows), 'node')}: {tally}. {of} paid for and unusable"
     if uncounted := sum(not verdict.count.lost for verdict in degraded):
-        return f"{line}, not counting {counted(uncounted, 'Degraded node')} whose count is right or unknown."
+        return f"{line}. Not counted: {counted(uncounted, 'Degraded node')} with no device known to be missing."
     return f"{line}."
 
 

@@ -134,7 +134,8 @@ def _of_hold(outage: Outage) -> Move | None:
         return Move(Actor.HOLDER, f"For its jobs to end, as {busy}. Then for the end of its hold{due}")
     unhold = unhold_command(outage.verdict)
     if outage.verdict.state is State.DEGRADED:
-        return Move(Actor.HOLDER, f"For its fault to be mended, and then for the end of its hold{due}: {unhold}")
+        waits = f"For its fault to be mended, and then for the end of its hold{due}: {unhold}"
+        return Move(Actor.HOLDER, waits, _request(outage))
     return Move(Actor.HOLDER, f"For the end of its hold{due}", unhold)
 
 

@@ -29,7 +29,7 @@ def _of_a_crash(repair: NodeRepair, step: Step) -> Decision | None:
     states = (state for plugin in repair.verdict.supply_at_fault.serving for state in plugin.pod.states)
     if not any(_next_start_may_work(state, repair.now) for state in states):
         return None
-    return Decision(note=f"{step} waits for the plugin's next start, which may work", step=step)
+    return Decision(note=f"{step} waits up to five minutes, in case the plugin's next start works", step=step)
 
 
 def _of_a_probe(repair: NodeRepair, step: Step) -> Decision | None:

@@ -81,7 +81,7 @@ def _cheapest(repair: NodeRepair, left: list[Step], remedies: tuple[Step, ...], 
 
 def _by_ladder(repair: NodeRepair, remedies: tuple[Step, ...], pods: list[Pod]) -> Decision:
     if repair.verdict.only_cordons:
-        note = "On a detector's word it is only cordoned, unless spec.health.reportedFaults is Repair"
+        note = "Another tool reported this, so it is only cordoned. For more, set spec.health.reportedFaults to Repair"
         return cordon_while(repair, Decision(note=note if remedies else "", parks=True))
     ladder = steps_left(repair, remedies)
     return _passing_over(_cheapest(repair, ladder.steps, remedies, pods), ladder.passed_over)

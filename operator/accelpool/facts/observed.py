@@ -104,7 +104,7 @@ class Peak(Model):
     sharing: str = ""
     """A fingerprint of all that is known to decide how many units each accelerator gives."""
     settings: str | None = None
-    """The same, less the template of someone else's plugin, which also changes for a new image."""
+    """The same, less what also changes when the plugin's pod is only replaced, or gets a new image."""
     since: Moment
     """Of a network resource: no later than the time when that many were first seen on offer."""
     capacity: int
@@ -127,6 +127,13 @@ class Peak(Model):
     @property
     def expected(self) -> int:
         return max(self.capacity, self.peers.capacity if self.peers else 0)
+
+
+class Discovered(Model):
+    """Feature discovery's labels on a node that lacks a device, and the capacity that they went with."""
+
+    labels: dict[str, str]
+    capacity: int
 
 
 class TestResult(Model):
@@ -251,6 +258,7 @@ class Memory(Model):
     peak: Peak | None = None
     most_seen: int | None = None
     """The most accelerators that its driver has seen. Unlike the peak, no change of sharing resets it."""
+    discovered: Discovered | None = None
     networks: dict[str, Peak] | None = None
     """By network resource."""
     network_loading_since: Moment | None = None

@@ -18,6 +18,8 @@ from accelpool.vendors.counting import Count
 SEEN: Subject = ("seen",)
 """The census's subject for the most accelerators that a node's driver has seen."""
 _WHOLE = (Reason.EXPECTED_COUNT_UNKNOWN, Reason.ALL_ADVERTISED)
+_SMALLEST_CHANGE_OF_LAYOUT = 3 / 4
+"""From four slices of each device to three."""
 
 
 def _is_firm(peers: PeersCount, context: NodeContext) -> bool:
@@ -58,16 +60,20 @@ def whose_word(peak: Peak) -> str:
 # The accelerators.
 
 
-def _sharing(context: NodeContext, *, with_template: bool = True) -> str:
+def _hides_partitions(context: NodeContext) -> bool:
+    """Whether the devices can be partitioned out of our sight, so that each new plugin pod may find another number."""
+    ours = context.supply.ours
+    return ours is not None and context.vendor.hides_partitions(context.node, ours.pod.sharing)
+
+
+def _sharing(context: NodeContext, *, with_pod: bool = True) -> str:
     plugins = [
-        (plugin.pod.sharing or (plugin.pod.template if with_template else ""), plugin.container.only_devices)
+        (plugin.pod.sharing or (plugin.pod.template if with_pod else ""), plugin.container.only_devices)
         for plugin in context.supply.serving
     ]
     labels = [context.node.labels.get(key) for key in context.vendor.sharing_labels]
     known = [context.count.resource, plugins, labels]
-    # Where the devices can be partitioned out of our sight, each new pod of the plugin may find another number.
-    unseen = context.vendor.hides_partitions(context.node, ours.pod.sharing) if (ours := context.supply.ours) else False
-    return fingerprint([*known, context.plugin_uid] if unseen else known)
+    return fingerprint([*known, context.plugin_uid] if with_pod and _hides_partitions(context) else known)
 
 
 def _knows_sharing(context: NodeContext) -> bool:
@@ -89,10 +95,12 @@ def _was_short(context: NodeContext) -> bool:
 
 
 def _still_lacks_a_device(context: NodeContext, kept: Peak) -> bool:
-    """Whether a node that was short shows a count that no sharing explains. Only the image may have changed."""
-    capacity = context.count.capacity
-    may_share_less = not _knows_sharing(context) and kept.expected % capacity == 0
-    return _was_short(context) and capacity < kept.expected and not may_share_less
+    """Whether a node that was short shows a count that no sharing explains. Only the pod may have changed."""
+    count = context.count
+    may_share_less = not _knows_sharing(context) and kept.expected % count.capacity == 0
+    fits_a_layout = count.is_uneven or count.capacity <= _SMALLEST_CHANGE_OF_LAYOUT * kept.expected
+    is_explained = may_share_less or (fits_a_layout and _hides_partitions(context))
+    return _was_short(context) and count.capacity < kept.expected and not is_explained
 
 
 def _is_no_cure(context: NodeContext, kept: Peak) -> bool:
@@ -153,7 +161,7 @@ def _with_every_device(context: NodeContext, peak: Peak) -> Peak:
 
 def _with_new_sharing(context: NodeContext, kept: Peak | None) -> Peak:
     """The first peak, or the first since the sharing has changed. Such a change mends no lost device."""
-    capacity, sharing, settings = context.count.capacity, _sharing(context), _sharing(context, with_template=False)
+    capacity, sharing, settings = context.count.capacity, _sharing(context), _sharing(context, with_pod=False)
     peak = Peak(sharing=sharing, settings=settings, since=context.now, capacity=capacity, replicas=_replicas(context))
     if not kept:
         # A count from a plugin that has long been running is dated back, so that it is settled at once.
@@ -165,7 +173,8 @@ def _with_new_sharing(context: NodeContext, kept: Peak | None) -> Peak:
     peak = peak.but(devices=_devices_so_far(context, kept) if peak.replicas else None)
     if kept.capacity != capacity:
         return peak
-    return peak.but(agreed=kept.agreed) if kept.settings == settings else peak.but(may_be_leftover=True)
+    is_the_same = kept.settings == settings and not _hides_partitions(context)
+    return peak.but(agreed=kept.agreed) if is_the_same else peak.but(may_be_leftover=True)
 
 
 def _fall_is_no_fault(context: NodeContext, kept: Peak) -> bool:

@@ -11,7 +11,7 @@ from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
 from accelpool.facts.observed import NOTHING, Memory, Observed
 from accelpool.facts.record import read_record
-from accelpool.health import acceptance, clock, lemons, sightings
+from accelpool.health import acceptance, clock, discovery, lemons, sightings
 from accelpool.health.count import context_of, count_devices
 from accelpool.health.detectors import detect, detect_while_reconfigured
 from accelpool.health.detectors.probe import accused
@@ -274,10 +274,12 @@ def judge(node: Node, cluster: Cluster, now: float) -> Verdict | None:
     """None for a node that is in no pool."""
     if not (pools := candidates(node, cluster)):
         return None
-    context = context_of(node, pools[0], cluster, now)
+    context = context_of(discovery.with_last_labels(node, vendor_of(pools[0])), pools[0], cluster, now)
     judged = _judgement(_with_memory(context, stored(node)))
     if judged.memory is not NOTHING:
         context = replace(context, memory=judged.memory, count=judged.count)
+    if discovered := discovery.to_remember(context, judged.cause.reason):
+        context = replace(context, memory=context.memory.but(discovered=discovered))
     since = clock.since(context, judged.cause)
     return Verdict(
         node=node,

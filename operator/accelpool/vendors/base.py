@@ -273,6 +273,8 @@ class Vendor(ABC):
     """A node label that can name the instance type where Kubernetes' own does not."""
     sharing_labels: tuple[str, ...] = ()
     """Node labels whose change can change how many units each device gives."""
+    discovered_labels: tuple[str, ...] = ()
+    """Node labels that bear on its count, and that go while the vendor's feature discovery restarts."""
     product_labels: tuple[str, ...] = ()
     """Node labels that name the model of its devices."""
     domain_labels: tuple[str, ...] = ()

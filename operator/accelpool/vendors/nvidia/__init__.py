@@ -95,6 +95,10 @@ class Nvidia(Vendor):
         "nvidia.com/device-plugin.config",
         counting.GKE_CLIENTS,
     )
+    discovered_labels = tuple(
+        f"nvidia.com/{name}"
+        for name in ("gpu.count", "gpu.machine", "gpu.product", "gpu.replicas", "mig.capable", "mig.strategy")
+    )
     product_labels = ("nvidia.com/gpu.product", "cloud.google.com/gke-accelerator")
     domain_labels = (
         "nvidia.com/gpu.clique",

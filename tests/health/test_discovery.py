@@ -3,7 +3,7 @@
 import pytest
 
 from sandbox.simulation.clock import MINUTE
-from tests.health.gpu_operator import gpu_operator
+from tests.health.gpu_operator import gpu_operator, slice_by
 from tests.repair.test_kept_closed import is_open
 from tests.simulation.scenarios import Shipped, close_worlds  # noqa: F401
 
@@ -66,3 +66,16 @@ def test_our_own_restart_does_not_pass_a_lost_gpu_off_as_a_new_mig_layout(strate
     node.reboot()
     world.run(15 * MINUTE)
     assert is_open(node)
+
+
+@pytest.mark.parametrize(("labelled", "replicas"), [(2, 4), (4, 2), (4, 3)])
+def test_a_stale_label_of_replicas_hides_no_lost_gpu(labelled, replicas):
+    world, node = short_of_a_gpu({"size": 5, "replicas": labelled})
+    slice_by(world, replicas)
+    for each in world.nodes:
+        pod = each.plugin_pods[0]["metadata"]
+        world.api.delete("Pod", pod["name"], pod["namespace"])
+    world.run(15 * MINUTE)
+    assert [is_open(each) for each in world.nodes] == [False, True, True, True, True]
+    assert f"{7 * replicas} of {8 * replicas}" in node.message
+    assert "1 GPU cannot be seen" in node.message

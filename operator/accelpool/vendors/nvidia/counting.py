@@ -73,9 +73,16 @@ def _advertised(node: Node, has: Expectation, told: Given | None) -> Count:
     return _whole_gpus(node, whole, has, replicas)
 
 
+def _replicas_are_unknown(capacity: int, devices: int, replicas: int | None) -> bool:
+    """So they are under a stale label, which fits no number of GPUs. It stays so if only the plugin was restarted."""
+    if replicas is None:
+        return capacity > devices
+    return bool(capacity % devices and (capacity % replicas or capacity > devices * replicas))
+
+
 def _whole_gpus(node: Node, resource: str, has: Expectation, replicas: int | None) -> Count:
     capacity, seen, devices = node.capacity.get(resource, 0), node.number(SEEN), has.devices or 0
-    if replicas is None and seen and seen < devices < capacity and capacity % seen == 0:
+    if seen and seen < devices and capacity % seen == 0 and _replicas_are_unknown(capacity, devices, replicas):
         replicas = capacity // seen
     result = compare_resource(node, resource, has, replicas)
     if result.finding is Reason.DEVICES_UNHEALTHY and replicas and replicas == node.number(GKE_CLIENTS):

@@ -244,10 +244,12 @@ class Acceptance(Intent):
 
 
 class HandBack(Model):
-    """A plugin or the probe has failed while someone worked on the node, and has not been tried since."""
+    """A plugin or the probe has failed, or a monitor has shown a fault, while someone worked on the node."""
 
     at: Moment | None = None
     """When they gave it back. None while they still have it."""
+    only_reported: bool | None = None
+    """Whether nothing has yet to be tried again, so that only the monitor's word may be out of date."""
 
 
 class Memory(Model):

@@ -1,7 +1,7 @@
-"""A node that someone gives back, having worked on it while a plugin or the probe failed.
+"""A node that someone gives back, having worked on it while it showed a fault.
 
-They may have mended it, and nothing has tried it since: after a plugin's crash the kubelet waits up to five minutes,
-and after a failed probe we wait up to an hour.
+They may have mended it, and nothing has looked since: after a plugin's crash the kubelet waits up to five minutes,
+after a failed probe we wait up to an hour, and an exporter or a detector takes minutes to notice.
 """
 
 import math
@@ -41,14 +41,20 @@ def _is_worked_on(context: NodeContext) -> bool:
 
 
 def recall(context: NodeContext, kept: Memory, probe: ProbeResult | None) -> HandBack | None:
-    """What to remember of a node that a person, or a driver's upgrade, has had while a plugin or the probe failed."""
+    """What to remember of a node that a person, or a driver's upgrade, has had while it showed a fault."""
+    is_reported = bool(kept.measured) or any(fault.source for fault in kept.faults)
     if _is_worked_on(context):
-        return HandBack() if any(_failures(context, kept, probe)) else None
+        return HandBack() if is_reported or any(_failures(context, kept, probe)) else None
     if not kept.hand_back:
         return None
     at, failed = kept.hand_back.at or int(context.now), max(_failures(context, kept, probe), default=math.inf)
-    return HandBack(at=at) if failed <= at and context.now < at + LONGEST_BACK_OFF else None
+    if context.now >= at + LONGEST_BACK_OFF:
+        return None
+    if failed <= at:
+        return HandBack(at=at)
+    return HandBack(at=at, only_reported=True) if is_reported else None
 
 
 def is_untried_since_hand_back(context: NodeContext) -> bool:
-    return context.memory.hand_back is not None and context.memory.hand_back.at is not None
+    given = context.memory.hand_back
+    return given is not None and given.at is not None and not given.only_reported

@@ -1,10 +1,11 @@
 """A drain, a reboot or a recycle starts only on a recent failure.
 
-A step can wait days for a job, a window or a pause, and someone may mend the machine meanwhile. Counts and figures then
-change by themselves. The failures here show nothing new until they are tried again, and each says how that is done.
+A step can wait days for a job, a window or a pause, and someone may mend the machine meanwhile. Counts then change by
+themselves. The failures here show nothing new until they are tried again, and each says how that is done.
 """
 
 from accelpool.api.reasons import Guard, Reason, Step
+from accelpool.api.text import clock
 from accelpool.facts.pod import ContainerState
 from accelpool.health.hand_back import LONGEST_BACK_OFF
 from accelpool.repair.context import NodeRepair
@@ -39,6 +40,15 @@ def _of_a_probe(repair: NodeRepair, step: Step) -> Decision | None:
     return Decision(note=f"{step} waits for one more probe, which may pass", step=step, awaits_probe=True)
 
 
+def _of_a_monitor(repair: NodeRepair, step: Step) -> Decision | None:
+    """Its word may be from before someone finished their work on the node."""
+    given = repair.verdict.memory.hand_back
+    if not (given and given.at and repair.verdict.reason.is_a_monitors_word):
+        return None
+    until = clock(given.at + LONGEST_BACK_OFF)
+    return Decision(note=f"{step} waits until {until}, as someone has just worked on the node", step=step)
+
+
 def _of_a_start(repair: NodeRepair) -> Decision | None:
     """A plugin that keeps running looks for the driver only as it starts, so it takes a restart."""
     verdict, restart = repair.verdict, Step.RESTART_PLUGIN
@@ -53,4 +63,4 @@ def second_try(repair: NodeRepair, step: Step) -> Decision | None:
     has_other_grounds = repair.request or repair.verdict.fatal
     if has_other_grounds or (repair.obstacle and repair.obstacle.guard is Guard.DRAIN_BLOCKED):
         return None
-    return _of_a_crash(repair, step) or _of_a_probe(repair, step) or _of_a_start(repair)
+    return _of_a_crash(repair, step) or _of_a_probe(repair, step) or _of_a_monitor(repair, step) or _of_a_start(repair)

@@ -13,7 +13,7 @@ from accelpool.health.finding import Finding, NodeContext
 from accelpool.placement.supplier import UNSEEN
 
 # Each is also how a node looks for a moment while its kubelet or its plugin restarts.
-_MAY_BE_A_RESTART = (
+MAY_BE_A_RESTART = (
     Reason.NOT_ADVERTISED,
     Reason.PLUGIN_REJECTED,
     Reason.PLUGIN_NOT_INSTALLED,
@@ -34,7 +34,7 @@ def runs_on(before: Reason | None, cause: Reason) -> bool:
     if before is None or not (before.short and cause.short):
         return before is not None and (before is cause or (before.sound and cause.sound))
     allows_more = set(cause.remedies) - set(before.remedies) or (cause.witnessed and not before.remedies)
-    return before in (cause, Reason.STARTING) or not (allows_more or cause in _MAY_BE_A_RESTART)
+    return before in (cause, Reason.STARTING) or not (allows_more or cause in MAY_BE_A_RESTART)
 
 
 def _changed_pool(context: NodeContext) -> bool:

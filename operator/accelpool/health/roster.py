@@ -12,6 +12,7 @@ from accelpool.facts.observed import TestResult
 from accelpool.facts.record import read_record
 from accelpool.health import links, self_tests, service
 from accelpool.health.census import enrol
+from accelpool.health.clock import MAY_BE_A_RESTART
 from accelpool.health.common_cause import SoundNodes
 from accelpool.health.finding import Source
 from accelpool.health.verdict import Verdict, judge
@@ -136,6 +137,8 @@ class Roster:
             self._have_advertised += sign
         if verdict.reason.short:
             _add(self._never_advertised if verdict.never_advertised else self._fallen, _cause_and_build(verdict), sign)
+        if masked := _masked_cause(verdict):
+            _add(self._fallen, (masked, *verdict.build), sign)
         if verdict.reason is Reason.NODE_NOT_READY and state is State.WAITING and _a_person_has(verdict):
             _add(self._worked_on, verdict.build, sign)
         if move := _move(verdict):
@@ -298,6 +301,16 @@ def _others_plugin(verdict: Verdict) -> str:
 
 def _a_person_has(verdict: Verdict) -> bool:
     return read_record(verdict.node).is_in_a_persons_hands(verdict.node)
+
+
+def _masked_cause(verdict: Verdict) -> str:
+    """The fault that it is cordoned for, while a restart of its kubelet or plugin, or a boot, hides that."""
+    is_masked = verdict.state is State.WAITING or verdict.reason in MAY_BE_A_RESTART
+    if not is_masked or verdict.never_advertised:
+        return ""
+    record = read_record(verdict.node)
+    cause = record.fault.reason if record.fault and record.is_cordoned_for_a_fault else ""
+    return "" if verdict.reason.short and cause == _cause_and_build(verdict)[0] else cause
 
 
 def _test_and_build(verdict: Verdict) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Which step comes next: the cheapest that the pool allows, that can cure the node, and that has not been made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from accelpool.api.reasons import CURES, Step
 from accelpool.facts.attempt import Attempt, Result
@@ -8,6 +8,9 @@ from accelpool.facts.observed import Symptom
 from accelpool.repair import relapses, restarts
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.providers import choose_provider, why_none
+
+_LONGEST_FLAP = 3
+"""In graces: the time that a node takes to go round three causes, none of which lasts for one."""
 
 
 @dataclass(frozen=True)
@@ -18,29 +21,35 @@ class Ladder:
     """Which cheaper steps are not among them, and why."""
 
 
+def _remedies_for(symptom: Symptom, repair: NodeRepair) -> tuple[Step, ...]:
+    """Those that the node would get if this were still its cause."""
+    verdict = repair.verdict
+    cause = replace(verdict.cause, reason=symptom.reason, curable=symptom.curable, cures=symptom.cures)
+    as_it_was = replace(verdict, cause=cause)
+    return () if as_it_was.only_cordons else repair.guards.roster.remedies(as_it_was)
+
+
 def lasting_remedies(repair: NodeRepair) -> tuple[Step, ...] | None:
     """The remedies that the node has needed for a whole grace. None while it is too early for any step.
 
     A node that flaps between causes, such as 7 of 8 and 0 of 8, never shows one for that long. It gets the remedies
-    that all of them share.
+    that all of them share. A cause that comes back after a long pause is no flapping: it may be a kubelet's restart.
     """
-    verdict, now, roster = repair.verdict, repair.now, repair.guards.roster
-    remedies, observed = roster.remedies(verdict), verdict.observed
+    verdict, now = repair.verdict, repair.now
+    remedies, observed = repair.guards.roster.remedies(verdict), verdict.observed
     if now >= repair.grace_ends:
         return remedies
     if not observed or now < max(observed.short_since or now, verdict.node.started) + repair.grace:
         return None
     *earlier, present = observed.symptoms
-    if not any(symptom.reason is present.reason for symptom in earlier):
+
+    def seen_within(graces: int) -> list[Symptom]:
+        return [symptom for symptom in earlier if (symptom.ended or now) > now - graces * repair.grace]
+
+    if not any(symptom.reason is present.reason for symptom in seen_within(_LONGEST_FLAP)):
         return None
-
-    def cures(step: Step, symptom: Symptom) -> bool:
-        given_a_peer = step.replaces_machine and symptom.reason.witnessed and roster.has_healthy_peer(verdict)
-        its_own = symptom.reason.remedies if symptom.cures is None else symptom.cures
-        return symptom.curable and (step in its_own or given_a_peer)
-
-    recent = [symptom for symptom in earlier if (symptom.ended or now) > now - repair.grace]
-    return tuple(step for step in remedies if all(cures(step, symptom) for symptom in recent))
+    shared = set(remedies).intersection(*(_remedies_for(symptom, repair) for symptom in seen_within(1)))
+    return tuple(step for step in remedies if step in shared)
 
 
 def provider_for(step: Step, repair: NodeRepair) -> str | None:

@@ -61,6 +61,8 @@ def test_a_port_whose_counter_of_lost_links_is_full_is_not_taken_for_mended():
         world.run(4 * MINUTE)
     world.run(70 * MINUTE)
     assert closed(world) == [machine]
+    assert "Its counter is now full or gone, so no cure can be measured" in machine.message
+    assert "Once it is mended, run accelpool accept" in machine.message
 
 
 @pytest.mark.parametrize("is_cured", [True, False])

@@ -31,6 +31,10 @@ def _finding(fault: MeasuredFault, rule: MetricRule, context: NodeContext) -> Fi
         cures, evidence = (), f"{evidence}. {fault.exporter} {silence}, so no cure has been measured"
     if is_silent and has_booted:
         fix = f"Wait for {fault.exporter}, or mend it. If you know the node to be sound, run accelpool accept"
+    if measurement and not rule.damage and (rule.name, fault.device) in measurement.blanks:
+        blank = "Its counter is now full or gone" if rule.when == "Rises" else "That figure is no longer given"
+        evidence = f"{evidence}. {blank}, so no cure can be measured"
+        fix = f"{rule.fix or _FIXES[None]}. Once it is mended, run accelpool accept"
     if fault.quiet_since:
         evidence = f"under a job, its figures said: {evidence}. They no longer do, but an idle device would hide that"
         fix = f"{rule.fix}. Once it is mended, run accelpool accept"

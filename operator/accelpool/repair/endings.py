@@ -121,10 +121,22 @@ def of_restart(attempt: Attempt, repair: NodeRepair) -> Write | None:
     return _failed(attempt, repair) if is_late else None
 
 
+def is_back(attempt: Attempt, repair: NodeRepair) -> bool:
+    """Whether the node has booted, and so far looks as if the step had helped."""
+    return attempt.has_booted(repair.node) and not repair.pending_call and _has_helped(attempt, repair)
+
+
+def _may_yet_show_a_fault(repair: NodeRepair) -> bool:
+    """The count comes back first. A new kernel that breaks a port or hangs the driver shows only minutes later."""
+    return repair.now < repair.grace_ends or repair.verdict.awaits_figures or repair.verdict.inquiry is not None
+
+
 def of_disruption(attempt: Attempt, repair: NodeRepair) -> Write | None:
-    if attempt.has_booted(repair.node) and not repair.pending_call and _has_helped(attempt, repair):
+    """A step that was asked for ends only once the node has proved sound, as the next node of a roll waits for that."""
+    is_late = _is_late(attempt, repair)
+    if is_back(attempt, repair) and (is_late or not (attempt.requested and _may_yet_show_a_fault(repair))):
         return _cured(attempt, repair)
-    if not _is_late(attempt, repair):
+    if not is_late:
         return None
     is_untouched = not attempt.step.replaces_machine and repair.node.ready and not has_begun(attempt, repair)
     return _never_happened(attempt, repair) if is_untouched else _failed(attempt, repair)

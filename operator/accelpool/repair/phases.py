@@ -59,6 +59,8 @@ def _wait_for(attempt: Attempt, repair: NodeRepair) -> Decision:
     note = f"{attempt.step} is under way, and has until {clock(attempt.deadline)}"
     if repair.verdict.reason is Reason.TESTING and repair.now > attempt.deadline:
         note = f"{attempt.step} has been made, and a test must now pass"
+    elif attempt.step.disruptive and endings.is_back(attempt, repair):
+        note = f"{attempt.step} has been made, and the node must now stay sound for a few minutes"
     waiting = Decision(note=note, step=attempt.step, doing=attempt.step)
     why = why_unwanted(repair, attempt) if attempt.is_queued else None
     return replace(waiting, action=Cancel(attempt, why)) if why else waiting

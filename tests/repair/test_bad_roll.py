@@ -1,0 +1,54 @@
+"""A roll stops at the first node that it breaks, even if that node comes back with every device."""
+
+import pytest
+
+from sandbox.simulation.clock import MINUTE
+from sandbox.simulation.machine import FAULTS
+from tests.repair.test_dark_after_a_failed_step import EVERYTHING, fleet
+from tests.repair.test_kept_closed import is_open
+
+
+def break_at_the_next_boot(node, fault):
+    boot = node.hardware.boot
+
+    def once():
+        boot()
+        node.hardware.faults.append((FAULTS[fault], None))
+        node.hardware.boot = boot
+
+    node.hardware.boot = once
+
+
+def roll(world, fault=None):
+    for node in world.machines if fault else ():
+        break_at_the_next_boot(node, fault)
+    return [world.ask(node, "Reboot", batch="kernel") for node in world.machines]
+
+
+@pytest.mark.parametrize(
+    "fault", ["port down", "port gone", "narrow link", "power brake", "double bit error", "driver hangs"]
+)
+def test_it_stops_at_the_first_node(fault):
+    world, _ = fleet()
+    requests = roll(world, fault)
+    world.run(30 * MINUTE)
+    assert sorted(each.phase for each in requests) == ["Cancelled"] * 4 + ["Failed"]
+    assert world.done().count("Reboot") == 1
+    assert sum(map(is_open, world.machines)) == 4
+
+
+def test_it_does_not_cost_one_machine_after_another():
+    world, _ = fleet(**EVERYTHING)
+    roll(world, "driver hangs")
+    world.run(90 * MINUTE)
+    assert world.done().count("Reboot") == 1
+    assert world.done().count("Recycle") <= 1
+
+
+def test_a_sound_roll_goes_on_as_each_node_returns():
+    world, node = fleet()
+    requests = roll(world)
+    world.run_until(lambda: "must now stay sound" in node.message)
+    world.run(25 * MINUTE)
+    assert [each.phase for each in requests] == ["Succeeded"] * 5
+    assert all(map(is_open, world.machines))

@@ -53,6 +53,26 @@ def test_a_gpu_that_overheats_stays_closed_the_third_time_only_if_that_was_under
     assert (stays_closed, "RepeatOffender" in machine.message) == ([False, False, has_a_job], has_a_job)
 
 
+@pytest.mark.parametrize("work", ["by environment", "on the host"])
+@pytest.mark.parametrize("has_ended", [True, False])
+def test_work_that_requests_no_gpu_hides_and_proves_a_cure_like_any_job(work, has_ended):
+    world, (machine, *_) = fleet(4)
+    every_gpu = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}
+    container = {"name": "job", "image": "job:1", "resources": {}, "env": [every_gpu]}
+    pod = world.place(machine, overrides={"containers": [container]} if work == "by environment" else {})
+    if work == "on the host":
+        machine.label("accelpool.io/busy")
+    machine.breaks("overheating")
+    world.run(10 * MINUTE)
+    assert closed(world) == [machine]
+    if has_ended:
+        machine.finish(pod)
+        machine.label("accelpool.io/busy", None)
+    machine.recovers()
+    world.run(10 * MINUTE)
+    assert closed(world) == ([machine] if has_ended else [])
+
+
 def test_a_port_whose_counter_of_lost_links_is_full_is_not_taken_for_mended():
     world, (machine, *_) = fleet(4)
     world.later(2 * HOUR)

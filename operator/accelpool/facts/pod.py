@@ -133,6 +133,11 @@ class Pod(Fact):
         return self.mirror or self.owner_kind == "DaemonSet" or makes_step
 
     @property
+    def takes_devices_by_environment(self) -> bool:
+        """Monitoring agents are shown every device too, and use none."""
+        return self.sees_devices and not self.node_bound and not self.containers
+
+    @property
     def workload(self) -> str:
         """The same for the pods of one namespace that have the same image."""
         return fingerprint([self.namespace, self.image])

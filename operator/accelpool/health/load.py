@@ -17,9 +17,11 @@ def is_more_than_a_blip(since: float | None, context: NodeContext) -> bool:
 
 
 def _running_jobs(context: NodeContext) -> dict[str, str]:
-    """The short UID of each, by its namespace and name."""
+    """The short UID of each, by its namespace and name. Work on the host, which the busy mark stands for, is one."""
     pods = (pod for pod in context.cluster.pods_on(context.node.name) if pod.running and pod.deleted is None)
-    return {pod.key: short_uid(pod.uid) for pod in pods if asks_for_devices(pod, context.vendor)}
+    jobs = (pod for pod in pods if asks_for_devices(pod, context.vendor) or pod.takes_devices_by_environment)
+    on_host = {names.BUSY: "host"} if context.node.flagged(names.BUSY) else {}
+    return {pod.key: short_uid(pod.uid) for pod in jobs} | on_host
 
 
 def _jobs_on_device(fault: MeasuredFault, context: NodeContext) -> tuple[str, ...]:

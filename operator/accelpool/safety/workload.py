@@ -23,9 +23,8 @@ def _is_accelerator(resource: str, cluster: Cluster) -> bool:
 
 def uses_accelerator(pod: Pod, cluster: Cluster) -> bool:
     """Whatever any pool counts is an accelerator, even if its name says otherwise."""
-    # Monitoring agents are shown every device too, and use none.
-    by_environment = pod.sees_devices and not pod.node_bound and not pod.containers
-    return pod.has_claim or by_environment or any(_is_accelerator(resource, cluster) for resource in pod.requests)
+    requests_one = any(_is_accelerator(resource, cluster) for resource in pod.requests)
+    return pod.has_claim or pod.takes_devices_by_environment or requests_one
 
 
 def workloads(node: str, cluster: Cluster) -> list[Pod] | None:

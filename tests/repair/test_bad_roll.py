@@ -52,3 +52,42 @@ def test_a_sound_roll_goes_on_as_each_node_returns():
     world.run(25 * MINUTE)
     assert [each.phase for each in requests] == ["Succeeded"] * 5
     assert all(map(is_open, world.machines))
+
+
+@pytest.mark.parametrize("fault", ["port down", "power brake"])
+def test_a_slow_boot_does_not_use_up_the_time_to_see_a_fault(fault):
+    world, _ = fleet()
+    for node in world.machines:
+        node.takes = 12 * MINUTE
+    requests = roll(world, fault)
+    world.run(35 * MINUTE)
+    assert sorted(each.phase for each in requests) == ["Cancelled"] * 4 + ["Failed"]
+
+
+def recycle_ten(monkeypatch, **successor):
+    """Each replacement takes four minutes to join."""
+    world, _ = fleet()
+    for _ in range(5):
+        world.add()
+    world.run(3 * MINUTE)
+    replace = world._replace
+    monkeypatch.setattr(world, "_replace", lambda machine: world.loop.after(4 * MINUTE, lambda: replace(machine)))
+    world.successor = successor
+    return world, [world.ask(node, "Recycle", batch="image") for node in world.machines]
+
+
+@pytest.mark.parametrize("fault", ["port down", "driver hangs"])
+def test_a_roll_onto_a_bad_image_stops_after_two_machines(monkeypatch, fault):
+    world, requests = recycle_ten(monkeypatch, fault=fault)
+    world.run(40 * MINUTE)
+    assert world.done().count("Recycle") == 2
+    assert "maxFailedReplacements" in requests[-1].status["message"]
+
+
+def test_a_roll_onto_a_sound_image_waits_for_each_pair_and_blames_nothing(monkeypatch):
+    world, requests = recycle_ten(monkeypatch)
+    world.run(12 * MINUTE)
+    assert "waits until a new node of its group has stayed sound" in requests[-1].status["message"]
+    assert all(is_open(node) for node in world.machines if not node.removed)
+    world.run(65 * MINUTE)
+    assert [each.phase for each in requests] == ["Succeeded"] * 10

@@ -67,7 +67,7 @@ class Verdict:
     """Those whose workloads have failed here, where it matters whether they work elsewhere."""
     has_odd_ports: bool = False
     awaits_figures: bool = False
-    """Whether a node that is cordoned has figures to come, or one which may yet turn out to be a fault."""
+    """Whether a cordoned or unsettled node has figures to come, or one which may yet turn out to be a fault."""
 
     @property
     def as_suspected(self) -> Self:
@@ -281,6 +281,7 @@ def judge(node: Node, cluster: Cluster, now: float) -> Verdict | None:
     if discovered := discovery.to_remember(context, judged.cause.reason):
         context = replace(context, memory=context.memory.but(discovered=discovered))
     since = clock.since(context, judged.cause)
+    is_unsettled = sightings.is_unsettled(context) or lemons.is_unsettled(context)
     return Verdict(
         node=node,
         pool=context.pool,
@@ -298,8 +299,8 @@ def judge(node: Node, cluster: Cluster, now: float) -> Verdict | None:
         driver=driver_version(context),
         shortfalls=judged.shortfalls,
         device_fault=device_fault(context, judged.cause, since, fatal=judged.fatal),
-        is_unsettled=sightings.is_unsettled(context) or lemons.is_unsettled(context),
+        is_unsettled=is_unsettled,
         namespaces_to_ask=lemons.namespaces_to_ask(context),
         has_odd_ports=sightings.has_odd_ports(context),
-        awaits_figures=node.unschedulable and sightings.is_too_soon_to_tell(context),
+        awaits_figures=(node.unschedulable or is_unsettled) and sightings.is_too_soon_to_tell(context),
     )

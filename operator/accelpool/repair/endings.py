@@ -126,17 +126,20 @@ def is_back(attempt: Attempt, repair: NodeRepair) -> bool:
     return attempt.has_booted(repair.node) and not repair.pending_call and _has_helped(attempt, repair)
 
 
-def _may_yet_show_a_fault(repair: NodeRepair) -> bool:
-    """The count comes back first. A new kernel that breaks a port or hangs the driver shows only minutes later."""
-    return repair.now < repair.grace_ends or repair.verdict.awaits_figures or repair.verdict.inquiry is not None
+def _may_yet_show_a_fault(attempt: Attempt, repair: NodeRepair) -> bool:
+    """The count comes back first. A new kernel that breaks a port or hangs the driver shows only minutes later.
+
+    The wait for figures has a bound of its own, which runs from the boot, however long that took.
+    """
+    is_in_doubt = repair.now < repair.grace_ends or repair.verdict.inquiry is not None
+    return repair.verdict.awaits_figures or (is_in_doubt and not _is_late(attempt, repair))
 
 
 def of_disruption(attempt: Attempt, repair: NodeRepair) -> Write | None:
     """A step that was asked for ends only once the node has proved sound, as the next node of a roll waits for that."""
-    is_late = _is_late(attempt, repair)
-    if is_back(attempt, repair) and (is_late or not (attempt.requested and _may_yet_show_a_fault(repair))):
-        return _cured(attempt, repair)
-    if not is_late:
+    if is_back(attempt, repair):
+        return None if attempt.requested and _may_yet_show_a_fault(attempt, repair) else _cured(attempt, repair)
+    if not _is_late(attempt, repair):
         return None
     is_untouched = not attempt.step.replaces_machine and repair.node.ready and not has_begun(attempt, repair)
     return _never_happened(attempt, repair) if is_untouched else _failed(attempt, repair)

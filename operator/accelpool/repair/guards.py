@@ -54,6 +54,7 @@ class Guards:
         self._admitted: dict[str, str] = {}
         """The group of each node whose recycle was admitted in this pass, and is not in the ledger yet, by its UID."""
         self._newest_healthy: dict[str, float] = {}
+        self._newest_proven: dict[str, float] = {}
         for verdict in roster.notable.values():
             self._count(verdict, read_record(verdict.node))
 
@@ -159,17 +160,34 @@ class Guards:
                 )
         return None
 
-    def _replacements_failing(self, slot: Slot) -> Block | None:
-        if slot.group not in self._newest_healthy:
-            self._newest_healthy[slot.group] = newest_healthy(self.roster, slot.group)
-        joined = self._newest_healthy[slot.group]
+    def _has_recycled_enough_since(self, joined: float, slot: Slot) -> bool:
         failed = sum(group == slot.group for uid, group in self._admitted.items() if uid != slot.uid)
         failed += sum(
             entry.group == slot.group and entry.began > joined and not entry.forgiven
             for entry in self._recycles
             if not entry.is_for(slot.uid, slot.step, slot.attempt)
         )
-        if failed < self.policy.max_failed_replacements:
+        return failed >= self.policy.max_failed_replacements
+
+    def _is_on_trial(self, verdict: Verdict) -> bool:
+        """A new node is Healthy by its count, long before its figures are judged."""
+        health = self.pool.spec.health
+        is_young = self._now < verdict.node.created + health.startup_grace + health.grace
+        return is_young or verdict.awaits_figures or verdict.inquiry is not None
+
+    def awaits_proof_of_replacements(self, slot: Slot) -> bool:
+        """A sound machine is given up only for new ones that have stayed sound."""
+        if not slot.step.replaces_machine:
+            return False
+        if slot.group not in self._newest_proven:
+            proven = (each for each in self.roster if not self._is_on_trial(each))
+            self._newest_proven[slot.group] = newest_healthy(proven, slot.group)
+        return self._has_recycled_enough_since(self._newest_proven[slot.group], slot)
+
+    def _replacements_failing(self, slot: Slot) -> Block | None:
+        if slot.group not in self._newest_healthy:
+            self._newest_healthy[slot.group] = newest_healthy(self.roster, slot.group)
+        if not self._has_recycled_enough_since(self._newest_healthy[slot.group], slot):
             return None
         return (
             Guard.REPLACEMENTS_FAILING,

@@ -4,6 +4,8 @@ It outlives the nodes, the pool and the operator. An open entry has a copy of it
 the node's record can be restored from the other.
 """
 
+from collections.abc import Iterable
+
 from accelpool.api import names
 from accelpool.api.model import Model, Stored, UnreadableError
 from accelpool.api.phases import Phase
@@ -201,9 +203,9 @@ def _settled(entry: Entry, cluster: Cluster, now: float) -> Entry | None:
     return entry if stands else _closed(entry)
 
 
-def newest_healthy(roster: Roster, group: str) -> float:
+def newest_healthy(verdicts: Iterable[Verdict], group: str) -> float:
     """When the last Healthy member of a node group joined, or 0."""
-    members = [each for each in roster if each.node.node_group == group and not each.count.short]
+    members = [each for each in verdicts if each.node.node_group == group and not each.count.short]
     most = max((each.count.capacity for each in members), default=0)
 
     def works(verdict: Verdict) -> bool:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sandbox.nodes import exporters
 from sandbox.simulation.clock import MINUTE
 from sandbox.simulation.machine import FAULTS
 from tests.repair.test_dark_after_a_failed_step import EVERYTHING, fleet
@@ -62,6 +63,35 @@ def test_a_slow_boot_does_not_use_up_the_time_to_see_a_fault(fault):
     requests = roll(world, fault)
     world.run(35 * MINUTE)
     assert sorted(each.phase for each in requests) == ["Cancelled"] * 4 + ["Failed"]
+
+
+def test_it_stops_at_a_kernel_that_has_no_infiniband_driver(monkeypatch):
+    world, _ = fleet()
+    sound = exporters._ports
+
+    def ports(hardware):
+        has_booted = any(node.hardware is hardware and node.kubelet.boots for node in world.machines)
+        return iter(['node_scrape_collector_success{collector="infiniband"} 0']) if has_booted else sound(hardware)
+
+    monkeypatch.setattr(exporters, "_ports", ports)
+    requests = roll(world)
+    world.run(25 * MINUTE)
+    assert sorted(each.phase for each in requests) == ["Cancelled"] * 4 + ["Failed"]
+    assert world.done().count("Reboot") == 1
+
+
+def test_a_stopped_roll_does_not_reach_a_protected_node_later():
+    world, first = fleet()
+    protected = world.machines[-1]
+    protected.label("accelpool.io/do-not-repair")
+    requests = roll(world, "lost")
+    world.run(25 * MINUTE)
+    assert f"because it failed on {first.name}" in requests[-1].status["message"]
+    first.terminate()
+    world.run(5 * MINUTE)
+    protected.label("accelpool.io/do-not-repair", None)
+    world.run(5 * MINUTE)
+    assert not world.done(protected)
 
 
 def recycle_ten(monkeypatch, **successor):

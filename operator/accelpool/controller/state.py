@@ -173,6 +173,10 @@ class ClusterState:
     def decision(self, verdict: Verdict) -> Decision | None:
         return self.decisions.get(verdict.pool.name, {}).get(verdict.node.name)
 
+    def stopped_rolls(self, pool: str) -> dict[str, str]:
+        """For a pool that has been planned."""
+        return self._guards[pool].stopped
+
     def forecast(self, verdict: Verdict, now: float) -> Decision | None:
         """What the next plan is likely to say of a node. It goes by the last plan's limits, so it has no action."""
         pool = verdict.pool

@@ -68,6 +68,10 @@ class Repair(Fact):
         return Intent(by=request.by or "" if request else "", at=self.created, reason=request.reason if request else "")
 
     @property
+    def batch(self) -> str | None:
+        return self.spec.request.batch if self.spec.request else None
+
+    @property
     def evict_after(self) -> float | None:
         text = self.spec.request.evict_after if self.spec.request else None
         return None if text is None else parse_duration(text)

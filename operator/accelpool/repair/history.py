@@ -1,5 +1,6 @@
 """What each AcceleratorRepair of a node should say. It is written from the repair, and never read back into one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from accelpool.api import names
@@ -65,6 +66,7 @@ class NodeHistory:
     verdict: Verdict
     record: RepairRecord
     decision: Decision
+    stopped_rolls: Mapping[str, str]
     cluster: Cluster
     now: float
 
@@ -96,7 +98,7 @@ class NodeHistory:
             return said
         if asked and asked.key == request.token:
             return self._of_served(status.but(started_at=rfc3339(asked.at)), asked)
-        if why := requests.why_void(request, node):
+        if why := requests.why_void(request, node, self.stopped_rolls):
             return closed(status, RepairPhase.CANCELLED, why, self.now)
         return status.but(phase=RepairPhase.WAITING, message=short(sentences(self._why_not_taken_up(request))))
 

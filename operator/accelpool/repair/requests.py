@@ -5,6 +5,7 @@ requests must never be taken up again.
 """
 
 import math
+from collections.abc import Mapping
 
 from accelpool.api.phases import Phase
 from accelpool.api.reasons import Reason, State, Step
@@ -14,20 +15,27 @@ from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
 from accelpool.facts.record import MEMORY, RepairRecord, Requested
 from accelpool.facts.repair import Repair
+from accelpool.health.figures import has_lost_every_port
 from accelpool.repair.attempts import fault_of
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.decision import Decision, Write, uncordoned
 from accelpool.repair.ladder import no_provider, provider_for
 from accelpool.safety.rules import hands_off
+from accelpool.vendors.exporters import PORTS
 
 Ending = tuple[RepairPhase, str]
 _UNDER_WAY = (Phase.RESTARTING, Phase.CALLING, Phase.AWAITING)
 
 
-def why_void(request: Repair, node: Node) -> str | None:
-    """Why a request that the node is not serving must never be taken up."""
+def _why_stopped(batch: str | None, stopped: Mapping[str, str]) -> str | None:
+    failed = stopped.get(batch or "")
+    return f"The rolling repair was stopped, because it failed on {failed}" if failed else None
+
+
+def why_void(request: Repair, node: Node, stopped: Mapping[str, str]) -> str | None:
+    """Why a request that the node is not serving must never be taken up. `stopped` is `Guards.stopped`."""
     if request.is_new_to(node):
-        return None
+        return _why_stopped(request.batch, stopped)
     if request.is_withdrawn:
         return "It was cancelled"
     if request.status.started_at or request.token in node.spent_requests:
@@ -74,17 +82,24 @@ def take_up(repair: NodeRepair) -> Decision | None:
         return None  # The last one's outcome is kept until it has reached its object.
     request = min(waiting, key=lambda each: (each.created, each.name))
     asked = {"key": request.token, "step": request.step, "at": repair.now, "last_test": test and test.run}
-    batch = request.spec.request.batch if request.spec.request else None
     record = record.ended(repair.now) if record.phase is Phase.OVERRIDDEN else record
     record = record.but(
-        request=Requested.model_validate(asked | {"batch": batch}), forget=round(repair.now + MEMORY, 3)
+        request=Requested.model_validate(asked | {"batch": request.batch}), forget=round(repair.now + MEMORY, 3)
     )
     repair.guards.idle_node_waits |= not node.unschedulable  # Its pods are read only once it has a request.
     summary = f"take up the {request.step} that {request.name} asks for"
     return Decision(Write(record, spends=(request.token,)), starts=True, summary=summary)
 
 
-def _by_attempt(attempt: Attempt) -> Ending | None:
+def _is_back_with_no_port(repair: NodeRepair) -> bool:
+    """That may be only its exporter's doing, and so closes no node. But a roll must not go on to show it on all."""
+    ports = repair.cluster.measurement(repair.node.name, PORTS.name)
+    return repair.verdict.has_odd_ports and ports is not None and has_lost_every_port(ports)
+
+
+def _by_attempt(attempt: Attempt, repair: NodeRepair) -> Ending | None:
+    if attempt.result is Result.CURED and attempt.step.disruptive and _is_back_with_no_port(repair):
+        return RepairPhase.FAILED, f"The {attempt.step} was made, and the node now shows no InfiniBand or RoCE port"
     if attempt.result is Result.CURED:
         return RepairPhase.SUCCEEDED, f"The {attempt.step} was made, and the node came back"
     if attempt.result is Result.FAILED:
@@ -124,8 +139,8 @@ def _called_off(asked: Requested, repair: NodeRepair) -> Ending | None:
     if not request or not request.asks_of(repair.node):
         stands = request and not request.is_withdrawn
         return RepairPhase.CANCELLED, "The node has booted since it was asked for" if stands else "It was cancelled"
-    if failed := repair.guards.stopped.get(asked.batch or ""):
-        return RepairPhase.CANCELLED, f"The rolling repair was stopped, because it failed on {failed}"
+    if why := _why_stopped(asked.batch, repair.guards.stopped):
+        return RepairPhase.CANCELLED, why
     if later := _more_pressing(asked, repair.node, repair.cluster):
         return RepairPhase.CANCELLED, f"{later.name} takes its place, with less time for the node's jobs"
     if verdict.state is State.IGNORED:
@@ -137,7 +152,7 @@ def _ending(asked: Requested, repair: NodeRepair) -> Ending | None:
     record, attempt = repair.record, repair.record.requested_attempt
     if attempt and (record.phase in _UNDER_WAY or (record.phase is Phase.BACKOFF and attempt.call)):
         return None
-    if by_attempt := _by_attempt(attempt) if attempt else None:
+    if by_attempt := _by_attempt(attempt, repair) if attempt else None:
         return by_attempt
     if limit := repair.cluster.installation.limit:
         return RepairPhase.FAILED, f"It cannot be made, as {limit}"

@@ -88,7 +88,8 @@ class HistoryReconciler:
         if why_unreadable(verdict.node):
             return None
         decision = self._state.decision(verdict) or Decision()
-        return NodeHistory(verdict, read_record(verdict.node), decision, self._cluster, self._shared.now())
+        stopped = self._state.stopped_rolls(verdict.pool.name)
+        return NodeHistory(verdict, read_record(verdict.node), decision, stopped, self._cluster, self._shared.now())
 
     def _inputs(self, name: str) -> object:
         node, view, cluster = self._cluster.nodes.get(name), self._view(name), self._cluster
@@ -99,6 +100,7 @@ class HistoryReconciler:
             view.decision.note,
             view.decision.doing,
             view.decision.quiet_until,
+            view.stopped_rolls,
         )
         versions = [repair.version for repair in cluster.repairs.of(name)]
         seen = cluster.inspections.get(name), cluster.test_pods.of(name), cluster.measurements.get(name)

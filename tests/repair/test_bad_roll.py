@@ -65,18 +65,22 @@ def test_a_slow_boot_does_not_use_up_the_time_to_see_a_fault(fault):
     assert sorted(each.phase for each in requests) == ["Cancelled"] * 4 + ["Failed"]
 
 
-def test_it_stops_at_a_kernel_that_has_no_infiniband_driver(monkeypatch):
-    world, _ = fleet()
-    sound = exporters._ports
+def show_no_port(monkeypatch, lacks_driver):
+    sound, empty = exporters._ports, ['node_scrape_collector_success{collector="infiniband"} 0']
+    monkeypatch.setattr(exporters, "_ports", lambda hardware: empty if lacks_driver(hardware) else sound(hardware))
 
-    def ports(hardware):
-        has_booted = any(node.hardware is hardware and node.kubelet.boots for node in world.machines)
-        return iter(['node_scrape_collector_success{collector="infiniband"} 0']) if has_booted else sound(hardware)
 
-    monkeypatch.setattr(exporters, "_ports", ports)
+@pytest.mark.parametrize("operator_restarts", [False, True])
+def test_it_stops_at_a_kernel_that_has_no_infiniband_driver(monkeypatch, operator_restarts):
+    world, first = fleet()
+    first.takes = 5 * MINUTE
+    show_no_port(monkeypatch, lambda hardware: hardware is first.hardware and first.kubelet.boots)
     requests = roll(world)
-    world.run(25 * MINUTE)
-    assert sorted(each.phase for each in requests) == ["Cancelled"] * 4 + ["Failed"]
+    world.run(2 * MINUTE)
+    if operator_restarts:
+        world.skip(20)
+    world.run(28 * MINUTE)
+    assert [each.phase for each in requests] == ["Failed"] + ["Cancelled"] * 4
     assert world.done().count("Reboot") == 1
 
 
@@ -117,7 +121,16 @@ def test_a_roll_onto_a_bad_image_stops_after_two_machines(monkeypatch, fault):
 def test_a_roll_onto_a_sound_image_waits_for_each_pair_and_blames_nothing(monkeypatch):
     world, requests = recycle_ten(monkeypatch)
     world.run(12 * MINUTE)
-    assert "waits until a new node of its group has stayed sound" in requests[-1].status["message"]
+    assert "no new node of its group has yet stayed sound" in requests[-1].status["message"]
     assert all(is_open(node) for node in world.machines if not node.removed)
     world.run(65 * MINUTE)
     assert [each.phase for each in requests] == ["Succeeded"] * 10
+
+
+def test_a_roll_onto_an_image_with_no_infiniband_driver_says_why_it_has_stopped(monkeypatch):
+    world, requests = recycle_ten(monkeypatch)
+    old = list(world.machines)
+    show_no_port(monkeypatch, lambda hardware: all(node.hardware is not hardware for node in old))
+    world.run(30 * MINUTE)
+    assert world.done().count("Recycle") == 2
+    assert "shows no InfiniBand or RoCE port" in requests[-1].status["message"]

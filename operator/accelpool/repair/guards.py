@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from accelpool.api.phases import Phase
 from accelpool.api.pool import Pool
@@ -14,6 +15,7 @@ from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
 from accelpool.repair.decision import Block
 from accelpool.repair.ledger import MOST_ENTRIES, newest_healthy, read_ledger, settle, why_unreadable_ledger
+from accelpool.repair.portless import NO_PORT, portless
 from accelpool.safety.windows import why_closed
 
 
@@ -36,6 +38,7 @@ class Guards:
     def __init__(self, pool: Pool, roster: Roster, cluster: Cluster, now: float) -> None:
         self.policy, self.roster, self.pool = pool.spec.remediation, roster, pool
         self._now, self.limit = now, self.policy.unhealthy_limit(len(roster))
+        self._cluster = cluster
         self._unreadable = why_unreadable_ledger(pool.name, cluster)
         self.ledger = settle(read_ledger(pool.name, cluster), pool.name, roster, cluster, now)
         self.idle_node_waits = False
@@ -169,20 +172,29 @@ class Guards:
         )
         return failed >= self.policy.max_failed_replacements
 
+    @cached_property
+    def portless(self) -> set[str]:
+        return portless(self.roster, self._cluster)
+
     def _is_on_trial(self, verdict: Verdict) -> bool:
         """A new node is Healthy by its count, long before its figures are judged."""
         health = self.pool.spec.health
         is_young = self._now < verdict.node.created + health.startup_grace + health.grace
-        return is_young or verdict.awaits_figures or verdict.inquiry is not None
+        return is_young or verdict.awaits_figures or verdict.inquiry is not None or verdict.node.name in self.portless
 
-    def awaits_proof_of_replacements(self, slot: Slot) -> bool:
+    def why_replacements_unproven(self, slot: Slot) -> str | None:
         """A sound machine is given up only for new ones that have stayed sound."""
         if not slot.step.replaces_machine:
-            return False
+            return None
         if slot.group not in self._newest_proven:
             proven = (each for each in self.roster if not self._is_on_trial(each))
             self._newest_proven[slot.group] = newest_healthy(proven, slot.group)
-        return self._has_recycled_enough_since(self._newest_proven[slot.group], slot)
+        if not self._has_recycled_enough_since(proven_at := self._newest_proven[slot.group], slot):
+            return None
+        for node in (self.roster.members[name].node for name in sorted(self.portless)):
+            if node.node_group == slot.group and node.created > proven_at:
+                return f"{node.name} {NO_PORT}. Check the machine image, then run accelpool resume {self.pool.name}"
+        return "no new node of its group has yet stayed sound for long enough"
 
     def _replacements_failing(self, slot: Slot) -> Block | None:
         if slot.group not in self._newest_healthy:

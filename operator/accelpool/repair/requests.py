@@ -15,13 +15,12 @@ from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
 from accelpool.facts.record import MEMORY, RepairRecord, Requested
 from accelpool.facts.repair import Repair
-from accelpool.health.figures import has_lost_every_port
 from accelpool.repair.attempts import fault_of
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.decision import Decision, Write, uncordoned
 from accelpool.repair.ladder import no_provider, provider_for
+from accelpool.repair.portless import NO_PORT
 from accelpool.safety.rules import hands_off
-from accelpool.vendors.exporters import PORTS
 
 Ending = tuple[RepairPhase, str]
 _UNDER_WAY = (Phase.RESTARTING, Phase.CALLING, Phase.AWAITING)
@@ -91,15 +90,9 @@ def take_up(repair: NodeRepair) -> Decision | None:
     return Decision(Write(record, spends=(request.token,)), starts=True, summary=summary)
 
 
-def _is_back_with_no_port(repair: NodeRepair) -> bool:
-    """That may be only its exporter's doing, and so closes no node. But a roll must not go on to show it on all."""
-    ports = repair.cluster.measurement(repair.node.name, PORTS.name)
-    return repair.verdict.has_odd_ports and ports is not None and has_lost_every_port(ports)
-
-
 def _by_attempt(attempt: Attempt, repair: NodeRepair) -> Ending | None:
-    if attempt.result is Result.CURED and attempt.step.disruptive and _is_back_with_no_port(repair):
-        return RepairPhase.FAILED, f"The {attempt.step} was made, and the node now shows no InfiniBand or RoCE port"
+    if attempt.result is Result.CURED and attempt.step.disruptive and repair.node.name in repair.guards.portless:
+        return RepairPhase.FAILED, f"The {attempt.step} was made, and the node {NO_PORT}"
     if attempt.result is Result.CURED:
         return RepairPhase.SUCCEEDED, f"The {attempt.step} was made, and the node came back"
     if attempt.result is Result.FAILED:

@@ -3,7 +3,7 @@
 import pytest
 
 from sandbox.nodes import exporters
-from sandbox.simulation.clock import MINUTE
+from sandbox.simulation.clock import DAY, MINUTE
 from sandbox.simulation.machine import FAULTS
 from tests.repair.test_dark_after_a_failed_step import EVERYTHING, fleet
 from tests.repair.test_kept_closed import is_open
@@ -121,16 +121,34 @@ def test_a_roll_onto_a_bad_image_stops_after_two_machines(monkeypatch, fault):
 def test_a_roll_onto_a_sound_image_waits_for_each_pair_and_blames_nothing(monkeypatch):
     world, requests = recycle_ten(monkeypatch)
     world.run(12 * MINUTE)
-    assert "no new node of its group has yet stayed sound" in requests[-1].status["message"]
+    assert "waits until a new node of its group has proved sound" in requests[-1].status["message"]
     assert all(is_open(node) for node in world.machines if not node.removed)
     world.run(65 * MINUTE)
     assert [each.phase for each in requests] == ["Succeeded"] * 10
 
 
-def test_a_roll_onto_an_image_with_no_infiniband_driver_says_why_it_has_stopped(monkeypatch):
-    world, requests = recycle_ten(monkeypatch)
+def test_a_roll_onto_an_image_with_no_infiniband_driver_stays_stopped(monkeypatch):
+    world, _ = fleet()
     old = list(world.machines)
     show_no_port(monkeypatch, lambda hardware: all(node.hardware is not hardware for node in old))
-    world.run(30 * MINUTE)
+    world.successor = {}
+    requests = [world.ask(node, "Recycle", batch="image") for node in old]
+    world.run(20 * MINUTE)
+    world.add()
+    world.add()
+    world.later(DAY)
+    world.run(5 * MINUTE)
     assert world.done().count("Recycle") == 2
-    assert "shows no InfiniBand or RoCE port" in requests[-1].status["message"]
+    assert "(ReplacementsFailing)" in requests[-1].status["message"]
+    assert "no Healthy node with InfiniBand" in requests[-1].status["message"]
+
+
+def test_a_machine_that_never_had_a_port_stops_no_roll(monkeypatch):
+    world, _ = fleet()
+    wired = list(world.machines)
+    show_no_port(monkeypatch, lambda hardware: all(node.hardware is not hardware for node in wired))
+    plain = [world.add(), world.add()]
+    world.run(12 * MINUTE)
+    requests = [world.ask(node, "Reboot", batch="kernel") for node in plain]
+    world.run(15 * MINUTE)
+    assert [each.phase for each in requests] == ["Succeeded"] * 2

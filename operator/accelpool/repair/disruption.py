@@ -8,14 +8,15 @@ from accelpool.api.reasons import Guard, Reason, Step
 from accelpool.api.text import clock, listed
 from accelpool.facts.attempt import Attempt
 from accelpool.facts.pod import Pod
-from accelpool.facts.record import Draining, short_uid
+from accelpool.facts.record import Draining, RepairRecord, short_uid
 from accelpool.repair import drain, turns
 from accelpool.repair.attempts import as_retry, backing_off, new_attempt, opened, why
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.cordon import cordon, cordon_while
 from accelpool.repair.decision import Block, Decision, Take, blocked
 from accelpool.repair.guards import Slot
-from accelpool.repair.ledger import entry_for
+from accelpool.repair.ledger import Entry, entry_for
+from accelpool.repair.replacements import has_ports
 from accelpool.repair.second_tries import second_try
 from accelpool.safety.removal import DisruptMachine, EvictPods
 from accelpool.safety.rules import evicts_jobs, jobs_may_go_at
@@ -160,13 +161,18 @@ class Disruption:
             step=self.step, draining=Draining(step=self.step, until=until, pods=pods)
         )
         removal = EvictPods(repair.node, tuple(self._left_to_do.evict), self.step, self._request_name)
-        entry = entry_for(repair.node, record, attempt, repair.now, for_test=self._slot.last_pass is not None)
+        entry = self._entry(record, attempt)
         return Take(removal, attempt, record, entry.but(call=None), why(repair))
+
+    def _entry(self, record: RepairRecord, attempt: Attempt) -> Entry:
+        repair = self.repair
+        entry = entry_for(repair.node, record, attempt, repair.now, for_test=self._slot.last_pass is not None)
+        return entry.but(had_ports=True) if attempt.requested and has_ports(repair.node, repair.cluster) else entry
 
     def _call(self) -> Decision:
         repair, attempt = self.repair, self._attempt()
         record = opened(repair, Phase.CALLING).with_attempt(attempt)
-        entry = entry_for(repair.node, record, attempt, repair.now, for_test=self._slot.last_pass is not None)
+        entry = self._entry(record, attempt)
         take = Take(DisruptMachine(repair.node, self.step, self._request_name), attempt, record, entry, why(repair))
         return Decision(take, f"Starting a {self.step}", self.step, self.step, starts=True, summary=self._summary)
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 from accelpool.api.phases import Phase
 from accelpool.api.pool import Pool
@@ -14,8 +13,8 @@ from accelpool.facts.record import MEMORY, RepairRecord, read_record
 from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
 from accelpool.repair.decision import Block
-from accelpool.repair.ledger import MOST_ENTRIES, newest_healthy, read_ledger, settle, why_unreadable_ledger
-from accelpool.repair.portless import NO_PORT, portless
+from accelpool.repair.ledger import MOST_ENTRIES, read_ledger, settle, why_unreadable_ledger
+from accelpool.repair.replacements import has_ports, is_on_trial, newest_healthy
 from accelpool.safety.windows import why_closed
 
 
@@ -172,39 +171,32 @@ class Guards:
         )
         return failed >= self.policy.max_failed_replacements
 
-    @cached_property
-    def portless(self) -> set[str]:
-        return portless(self.roster, self._cluster)
+    def _needs_ports(self, group: str) -> bool:
+        return any(entry.had_ports and entry.group == group and not entry.forgiven for entry in self._recycles)
 
-    def _is_on_trial(self, verdict: Verdict) -> bool:
-        """A new node is Healthy by its count, long before its figures are judged."""
-        health = self.pool.spec.health
-        is_young = self._now < verdict.node.created + health.startup_grace + health.grace
-        return is_young or verdict.awaits_figures or verdict.inquiry is not None or verdict.node.name in self.portless
-
-    def why_replacements_unproven(self, slot: Slot) -> str | None:
+    def awaits_proof_of_replacements(self, slot: Slot) -> bool:
         """A sound machine is given up only for new ones that have stayed sound."""
         if not slot.step.replaces_machine:
-            return None
+            return False
         if slot.group not in self._newest_proven:
-            proven = (each for each in self.roster if not self._is_on_trial(each))
+            needs_ports = self._needs_ports(slot.group)
+            as_wired = (each for each in self.roster if not needs_ports or has_ports(each.node, self._cluster))
+            proven = (each for each in as_wired if not is_on_trial(each, self._now))
             self._newest_proven[slot.group] = newest_healthy(proven, slot.group)
-        if not self._has_recycled_enough_since(proven_at := self._newest_proven[slot.group], slot):
-            return None
-        for node in (self.roster.members[name].node for name in sorted(self.portless)):
-            if node.node_group == slot.group and node.created > proven_at:
-                return f"{node.name} {NO_PORT}. Check the machine image, then run accelpool resume {self.pool.name}"
-        return "no new node of its group has yet stayed sound for long enough"
+        return self._has_recycled_enough_since(self._newest_proven[slot.group], slot)
 
     def _replacements_failing(self, slot: Slot) -> Block | None:
+        needs_ports = self._needs_ports(slot.group)
         if slot.group not in self._newest_healthy:
-            self._newest_healthy[slot.group] = newest_healthy(self.roster, slot.group)
+            new = (each for each in self.roster if not needs_ports or has_ports(each.node, self._cluster) is not False)
+            self._newest_healthy[slot.group] = newest_healthy(new, slot.group)
         if not self._has_recycled_enough_since(self._newest_healthy[slot.group], slot):
             return None
+        wanted = "Healthy node with InfiniBand or RoCE ports" if needs_ports else "Healthy node"
         return (
             Guard.REPLACEMENTS_FAILING,
             f"maxFailedReplacements ({self.policy.max_failed_replacements}) recycles in {slot.group or 'its group'} "
-            f"brought no Healthy node. Check the machine image, then run accelpool resume {self.pool.name}",
+            f"brought no {wanted}. Check the machine image, then run accelpool resume {self.pool.name}",
         )
 
     def _daily_limit(self, slot: Slot) -> Block | None:

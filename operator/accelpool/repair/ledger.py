@@ -4,12 +4,10 @@ It outlives the nodes, the pool and the operator. An open entry has a copy of it
 the node's record can be restored from the other.
 """
 
-from collections.abc import Iterable
-
 from accelpool.api import names
 from accelpool.api.model import Model, Stored, UnreadableError
 from accelpool.api.phases import Phase
-from accelpool.api.reasons import Reason, State, Step
+from accelpool.api.reasons import Step
 from accelpool.api.values import Moment
 from accelpool.facts.attempt import Attempt, Failure, Result
 from accelpool.facts.cluster import Cluster
@@ -17,8 +15,8 @@ from accelpool.facts.node import Node
 from accelpool.facts.objects import Owned
 from accelpool.facts.record import MEMORY, Cordon, RepairRecord, read_record, why_unreadable
 from accelpool.health.roster import Roster
-from accelpool.health.verdict import Verdict
 from accelpool.repair.machines import REMEMBERED_FOR
+from accelpool.repair.replacements import has_ports, newest_healthy
 
 COMPONENT = "ledger"
 KEY = "ledger.json"
@@ -27,7 +25,7 @@ _CLAIM_SECONDS = 60
 # No limit counts the reboots that have ended, so only the latest are kept.
 _MOST_ENDED_REBOOTS = 100
 MOST_ENTRIES = 1200
-"""A closed entry has at most 770 bytes, and a ConfigMap holds 1 MiB."""
+"""A closed entry has at most 790 bytes, and a ConfigMap holds 1 MiB."""
 
 
 class Entry(Model):
@@ -45,6 +43,8 @@ class Entry(Model):
     forgiven: bool | None = None
     for_test: bool | None = None
     """Whether it was for a failed self-test."""
+    had_ports: bool | None = None
+    """For a step that was asked for: whether the machine showed InfiniBand or RoCE ports before it."""
     call: Attempt | None = None
     """None for a drain, and once the entry is closed."""
     unconfirmed: bool | None = None
@@ -203,22 +203,7 @@ def _settled(entry: Entry, cluster: Cluster, now: float) -> Entry | None:
     return entry if stands else _closed(entry)
 
 
-def newest_healthy(verdicts: Iterable[Verdict], group: str) -> float:
-    """When the last Healthy member of a node group joined, or 0."""
-    members = [each for each in verdicts if each.node.node_group == group and not each.count.short]
-    most = max((each.count.capacity for each in members), default=0)
-
-    def works(verdict: Verdict) -> bool:
-        """Where no count is known, it must have the most in its group, or a whole fraction of that."""
-        if verdict.state is State.UNKNOWN:
-            return most % max(verdict.count.capacity, 1) == 0
-        is_whole_in_other_hands = verdict.reason.in_other_hands and verdict.count.finding is Reason.ALL_ADVERTISED
-        return verdict.state is State.HEALTHY or verdict.cause.shared or is_whole_in_other_hands
-
-    return max((each.node.created for each in members if works(each)), default=0)
-
-
-def _still_counts(entry: Entry, roster: Roster | None, now: float) -> bool:
+def _still_counts(entry: Entry, roster: Roster | None, cluster: Cluster, now: float) -> bool:
     """After a day, a step counts only toward ReplacementsFailing, and only until something has shown that it worked."""
     if entry.open or now < entry.claimed + MEMORY:
         return True
@@ -226,7 +211,8 @@ def _still_counts(entry: Entry, roster: Roster | None, now: float) -> bool:
         return False
     if roster is None:  # The pool may be applied again, as GitOps does.
         return (entry.step.replaces_machine or bool(entry.for_test)) and now < entry.claimed + REMEMBERED_FOR
-    if entry.step.replaces_machine and newest_healthy(roster, entry.group) < entry.began:
+    as_wired = (each for each in roster if not entry.had_ports or has_ports(each.node, cluster))
+    if entry.step.replaces_machine and newest_healthy(as_wired, entry.group) < entry.began:
         return True
     tests = (each.memory.test for each in roster if entry.for_test and each.node.node_group == entry.group)
     return bool(entry.for_test) and not any(
@@ -250,7 +236,7 @@ def _without_old_reboots(entries: list[Entry], cluster: Cluster) -> list[Entry]:
 
 def settle(ledger: Ledger, pool: str, roster: Roster | None, cluster: Cluster, now: float) -> Ledger:
     """Frees the slots of steps that have ended, drops what no limit counts, and obeys `accelpool resume`."""
-    counted = (entry for entry in ledger.entries if _still_counts(entry, roster, now))
+    counted = (entry for entry in ledger.entries if _still_counts(entry, roster, cluster, now))
     entries = list(filter(None, (_settled(entry, cluster, now) if entry.open else entry for entry in counted)))
     entries = _without_old_reboots(entries, cluster)
     resume = cluster.pools[pool].resume if pool in cluster.pools else ""

@@ -19,7 +19,7 @@ from accelpool.repair.attempts import fault_of
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.decision import Decision, Write, uncordoned
 from accelpool.repair.ladder import no_provider, provider_for
-from accelpool.repair.portless import NO_PORT
+from accelpool.repair.replacements import has_ports
 from accelpool.safety.rules import hands_off
 
 Ending = tuple[RepairPhase, str]
@@ -90,9 +90,15 @@ def take_up(repair: NodeRepair) -> Decision | None:
     return Decision(Write(record, spends=(request.token,)), starts=True, summary=summary)
 
 
+def _has_lost_its_ports(attempt: Attempt, repair: NodeRepair) -> bool:
+    """That may be only its exporter's doing, and then closes no node. But a roll must not go on to the next."""
+    entries = (each for each in repair.guards.ledger.entries if each.is_for(repair.node.uid, attempt.step, attempt.at))
+    return any(each.had_ports for each in entries) and has_ports(repair.node, repair.cluster) is False
+
+
 def _by_attempt(attempt: Attempt, repair: NodeRepair) -> Ending | None:
-    if attempt.result is Result.CURED and attempt.step.disruptive and repair.node.name in repair.guards.portless:
-        return RepairPhase.FAILED, f"The {attempt.step} was made, and the node {NO_PORT}"
+    if attempt.result is Result.CURED and _has_lost_its_ports(attempt, repair):
+        return RepairPhase.FAILED, f"The {attempt.step} was made, and the node now shows no InfiniBand or RoCE port"
     if attempt.result is Result.CURED:
         return RepairPhase.SUCCEEDED, f"The {attempt.step} was made, and the node came back"
     if attempt.result is Result.FAILED:

@@ -63,8 +63,8 @@ def take_turn_or_wait(repair: NodeRepair, slot: Slot, *, is_clear: bool) -> Deci
         return None
     if block := _far_off(repair, slot):
         return _given_back(repair, blocked(slot.step, block))
-    if why := guards.why_replacements_unproven(slot):
-        return Decision(note=f"{slot.step} waits: {why}", step=slot.step)
+    if guards.awaits_proof_of_replacements(slot):
+        return Decision(note=f"{slot.step} waits until a new node of its group has proved sound", step=slot.step)
     if record.cordon:
         return None
     waiting = (_for_idle_node if is_clear else _for_busy_node)(repair, slot)

@@ -143,7 +143,8 @@ def test_requests_for_a_whole_pool_take_it_out_of_service_a_few_nodes_at_a_time(
     down = []
     world.on_effect.append(lambda _: down.append(sum(node.rebooting for node in world.machines)))
     assert {finish(world, request) for request in requests} == {"Succeeded"}
-    assert (world.done().count("Reboot"), max(down)) == (6, 1)
+    assert world.done().count("Reboot") == 6
+    assert not any(down), "a node was still down when the next step was made"
 
 
 def test_a_requested_reboot_does_not_make_a_later_fault_dearer():

@@ -6,7 +6,7 @@ from sandbox.nodes import exporters
 from sandbox.simulation.clock import DAY, MINUTE
 from sandbox.simulation.machine import FAULTS
 from tests.repair.test_dark_after_a_failed_step import EVERYTHING, fleet
-from tests.repair.test_kept_closed import is_open
+from tests.repair.test_kept_closed import UPGRADE, is_open, upgrade_driver
 
 
 def break_at_the_next_boot(node, fault):
@@ -98,6 +98,18 @@ def test_a_stopped_roll_does_not_reach_a_protected_node_later():
     assert not world.done(protected)
 
 
+def test_a_driver_upgrade_that_ends_after_the_reboot_neither_opens_the_node_nor_resumes_the_roll():
+    world, first = fleet()
+    first.label(UPGRADE, "upgrade-required")
+    requests = roll(world, "lost")
+    world.run_until(lambda: first.kubelet.boots)
+    world.run(5 * MINUTE)
+    upgrade_driver(world, first)
+    assert not is_open(first)
+    world.run(10 * MINUTE)
+    assert [each.phase for each in requests] == ["Failed"] + ["Cancelled"] * 4
+
+
 def recycle_ten(monkeypatch, **successor):
     """Each replacement takes four minutes to join."""
     world, _ = fleet()
@@ -116,6 +128,19 @@ def test_a_roll_onto_a_bad_image_stops_after_two_machines(monkeypatch, fault):
     world.run(40 * MINUTE)
     assert world.done().count("Recycle") == 2
     assert "maxFailedReplacements" in requests[-1].status["message"]
+
+
+@pytest.mark.parametrize("how", ["hold", "cordon"])
+def test_so_does_one_over_nodes_that_were_closed_first(how):
+    world, _ = fleet()
+    for node in world.machines:
+        world.ask(node, "Hold") if how == "hold" else node.cordon()
+    world.run(MINUTE)
+    world.successor = {"fault": "driver hangs"}
+    for node in list(world.machines):
+        world.ask(node, "Recycle", batch="image")
+    world.run(20 * MINUTE)
+    assert world.done().count("Recycle") == 2
 
 
 def test_a_roll_onto_a_sound_image_waits_for_each_pair_and_blames_nothing(monkeypatch):

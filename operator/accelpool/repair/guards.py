@@ -175,8 +175,8 @@ class Guards:
         return any(entry.had_ports and entry.group == group and not entry.forgiven for entry in self._recycles)
 
     def awaits_proof_of_replacements(self, slot: Slot) -> bool:
-        """A sound machine is given up only for new ones that have stayed sound."""
-        if not slot.step.replaces_machine:
+        """A sound machine is given up only for new ones that have stayed sound. With none, `budget` says so."""
+        if not slot.step.replaces_machine or self._replacements_failing(slot):
             return False
         if slot.group not in self._newest_proven:
             needs_ports = self._needs_ports(slot.group)

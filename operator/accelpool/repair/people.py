@@ -99,6 +99,23 @@ def _overridden(repair: NodeRepair) -> Write:
     return Write(record.entering(Phase.OVERRIDDEN, repair.now), outcome=outcome, spends=waiting)
 
 
+def _after_a_tools_uncordon(repair: NodeRepair) -> Write | None:
+    """The repair goes on. Where no fault might bring the cordon back in time, it is set again at once."""
+    node, record = repair.node, repair.record
+    may_cordon = not (repair.verdict.pool.brake or hands_off(node))
+
+    def again(what: str) -> Write:
+        message = f"Cordoned again, as a tool's uncordon does not {what}"
+        return Write(record, True, Outcome(Step.CORDON, "Started", Step.CORDON.event, message))
+
+    if record.repeat_offender:
+        return again("release a repeat offender") if may_cordon else None
+    if record.phase.is_at_rest:
+        return Write(record.but(cordon=None).at_rest(node, repair.now))
+    # An uncordon is how a person gives up on an overdue call, so it must work whatever tool is stuck on the node.
+    return again(f"end its {record.step}") if may_cordon and record.phase is not Phase.OVERDUE else _overridden(repair)
+
+
 def _cordon_changed(repair: NodeRepair) -> Write | None:
     node, record = repair.node, repair.record
     if not record.cordon:
@@ -116,14 +133,7 @@ def _cordon_changed(repair: NodeRepair) -> Write | None:
     if record.current and record.current.marks and record.current.has_booted(node):
         return Write(record.but(cordon=None))  # The platform ends its part of our step like this, as GKE does.
     is_a_tools_doing = record.cordon.ours and (record.cordon.shared or _a_tool_is_at_work(repair))
-    if is_a_tools_doing and record.repeat_offender:
-        # It may look sound, so no fault would bring its cordon back.
-        message = "Cordoned again, as a tool's uncordon does not release a repeat offender"
-        again = Write(record, True, Outcome(Step.CORDON, "Started", Step.CORDON.event, message))
-        return None if repair.verdict.pool.brake or hands_off(node) else again
-    if is_a_tools_doing and record.phase.is_at_rest:
-        return Write(record.but(cordon=None).at_rest(node, repair.now))  # The repair goes on, and cordons it again.
-    return _overridden(repair)
+    return _after_a_tools_uncordon(repair) if is_a_tools_doing else _overridden(repair)
 
 
 def heeded(repair: NodeRepair) -> Write | None:

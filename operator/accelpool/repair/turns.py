@@ -59,13 +59,12 @@ def _behind_others(slot: Slot) -> Decision:
 def take_turn_or_wait(repair: NodeRepair, slot: Slot, *, is_clear: bool) -> Decision | None:
     """None once it is the node's turn. A node that a person has taken out of service costs the pool no room."""
     record, guards = repair.record, repair.guards
-    if record.is_in_a_persons_hands(repair.node):
-        return None
-    if block := _far_off(repair, slot):
+    is_theirs = record.is_in_a_persons_hands(repair.node)
+    if not is_theirs and (block := _far_off(repair, slot)):
         return _given_back(repair, blocked(slot.step, block))
     if guards.awaits_proof_of_replacements(slot):
         return Decision(note=f"{slot.step} waits until a new node of its group has proved sound", step=slot.step)
-    if record.cordon:
+    if is_theirs or record.cordon:
         return None
     waiting = (_for_idle_node if is_clear else _for_busy_node)(repair, slot)
     guards.idle_node_waits |= is_clear and waiting is not None

@@ -3,7 +3,18 @@
 import json
 
 from sandbox.harness.waiting import stays, wait_for, wait_until_equal
-from tests.cluster.repairs import P5, accelpool, built_in, evictions, record, repairing, settled, told
+from tests.cluster.repairs import (
+    P5,
+    PATIENCE,
+    accelpool,
+    built_in,
+    evictions,
+    record,
+    repairing,
+    request,
+    settled,
+    told,
+)
 from tests.cluster.test_cases import run
 
 UNSAFE = "accelpool.io/unsafe"
@@ -146,6 +157,30 @@ def test_a_rolling_reboot_shows_its_progress_and_stops_at_a_node_that_does_not_c
     stopped = run(cluster, *arguments)
     assert (stopped.returncode, stopped.stdout.splitlines()[-1]) == (1, "2 Cancelled, 1 Failed."), stopped
     assert "no member of a pool matches team=cpu" in run(cluster, "repair", "-l", "team=cpu", *arguments[3:]).stderr
+
+
+def test_a_roll_stops_for_every_node_when_one_comes_back_whole_and_then_fails(cluster):
+    pool, machines = fleet(cluster, 3, steps=[], maxConcurrent=1, deadlines={"reboot": "30s"})
+    first, second, protected = machines
+    pool.edit(health={"grace": "12s"})
+    cluster.api.patch("Node", protected.name, {"metadata": {"labels": {"accelpool.io/do-not-repair": "true"}}})
+
+    def ask(machine):
+        asked = request(machine, "Reboot")
+        asked["spec"]["request"]["batch"] = "kernel"
+        cluster.api.create(asked)
+
+    def phases():
+        return [cluster.api.get("AcceleratorRepair", each.name)["status"]["phase"] for each in machines]
+
+    ask(first)
+    wait_for(lambda: first.reboots, timeout=PATIENCE)
+    ask(second)
+    ask(protected)
+    told(first, "must now stay sound")
+    first.xid(48)
+    wait_until_equal(phases, ["Failed", "Cancelled", "Cancelled"], timeout=PATIENCE)
+    assert [machine.reboots for machine in machines] == [1, 0, 0]
 
 
 def test_evict_after_frees_a_node_from_its_job_once_the_owner_has_been_told(cluster):

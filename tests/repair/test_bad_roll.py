@@ -5,24 +5,13 @@ import pytest
 from sandbox.nodes import exporters
 from sandbox.simulation.clock import DAY, MINUTE
 from sandbox.simulation.machine import FAULTS
-from tests.repair.test_dark_after_a_failed_step import EVERYTHING, fleet
+from tests.repair.test_dark_after_a_failed_step import EVERYTHING, break_at_the_next_boot, fleet
 from tests.repair.test_kept_closed import UPGRADE, is_open, upgrade_driver
-
-
-def break_at_the_next_boot(node, fault):
-    boot = node.hardware.boot
-
-    def once():
-        boot()
-        node.hardware.faults.append((FAULTS[fault], None))
-        node.hardware.boot = boot
-
-    node.hardware.boot = once
 
 
 def roll(world, fault=None):
     for node in world.machines if fault else ():
-        break_at_the_next_boot(node, fault)
+        break_at_the_next_boot(node, FAULTS[fault])
     return [world.ask(node, "Reboot", batch="kernel") for node in world.machines]
 
 
@@ -131,7 +120,7 @@ def test_a_roll_onto_a_bad_image_stops_after_two_machines(monkeypatch, fault):
 
 
 @pytest.mark.parametrize("how", ["hold", "cordon"])
-def test_so_does_one_over_nodes_that_were_closed_first(how):
+def test_a_roll_onto_a_bad_image_stops_too_if_its_nodes_were_closed_first(how):
     world, _ = fleet()
     for node in world.machines:
         world.ask(node, "Hold") if how == "hold" else node.cordon()

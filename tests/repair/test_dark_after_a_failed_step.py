@@ -23,15 +23,19 @@ def fleet(*, efa=False, **spec):
     return world, nodes[0]
 
 
-def miss_the_next_boot(node):
+def break_at_the_next_boot(node, fault, cure=None):
     boot = node.hardware.boot
 
     def once():
         boot()
-        node.hardware.faults.append((Fault.NO_REGISTRATION, "restart"))
+        node.hardware.faults.append((fault, cure))
         node.hardware.boot = boot
 
     node.hardware.boot = once
+
+
+def miss_the_next_boot(node):
+    break_at_the_next_boot(node, Fault.NO_REGISTRATION, "restart")
 
 
 @pytest.mark.parametrize("fault", ["double bit error", "lost"])

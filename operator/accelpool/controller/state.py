@@ -174,7 +174,7 @@ class ClusterState:
         return self.decisions.get(verdict.pool.name, {}).get(verdict.node.name)
 
     def stopped_rolls(self, pool: str) -> dict[str, str]:
-        """For a pool that has been planned."""
+        """The ID of each rolling repair that has failed, with that node. The pool must have been planned."""
         return self._guards[pool].stopped
 
     def forecast(self, verdict: Verdict, now: float) -> Decision | None:

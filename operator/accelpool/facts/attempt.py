@@ -60,7 +60,7 @@ class Attempt(Model):
     network: str | None = None
     """For a restart of a network's plugin, its resource. A restart of one plugin says nothing about another."""
     dark: str | None = None
-    """The resource of which the node offered none before the step, nor after it if it failed. Empty for no such one."""
+    """The resource that was at 0 before the step, and still was if the step failed. Empty if there was none."""
     requested: bool | None = None
     relapses: int | None = None
     """How many restarts before this one, in a row, cured the node for less than a grace."""

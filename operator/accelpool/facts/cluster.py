@@ -194,6 +194,11 @@ class Cluster:
     def measurement(self, node: str, exporter: str) -> Measurement | None:
         return next((each for each in self.measurements.get(node, ()) if each.exporter == exporter), None)
 
+    def current_measurement(self, node: Node, exporter: str) -> Measurement | None:
+        """None unless the exporter's last scrape worked, and was in the node's present boot."""
+        found = self.measurement(node.name, exporter)
+        return found if found and found.boot_id == node.boot_id and not found.error else None
+
     def put_measurement(self, node: str, exporter: str, measurement: Measurement | None) -> bool:
         """Returns whether it says anything new."""
         before = self.measurement(node, exporter)

@@ -134,7 +134,7 @@ class Pod(Fact):
 
     @property
     def takes_devices_by_environment(self) -> bool:
-        """Monitoring agents are shown every device too, and use none."""
+        """As with NVIDIA_VISIBLE_DEVICES. Monitoring agents and plugins set that too, and use no device."""
         return self.sees_devices and not self.node_bound and not self.containers
 
     @property

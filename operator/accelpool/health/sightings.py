@@ -58,8 +58,7 @@ def remedies(rule: MetricRule, fault: MeasuredFault, context: NodeContext) -> Re
 
 
 def current(exporter: str, context: NodeContext) -> Measurement | None:
-    found = context.cluster.measurement(context.node.name, exporter)
-    return found if found and found.boot_id == context.node.boot_id and not found.error else None
+    return context.cluster.current_measurement(context.node, exporter)
 
 
 def devices_shown(context: NodeContext) -> int:
@@ -113,10 +112,8 @@ def _of_alarm(alarm: Alarm, rule: MetricRule, measurement: Measurement, context:
     code = f"{alarm.value:.0f}" if rule.when == "IsErrorCode" else None
     is_unknown = code and code not in context.vendor.code_cures and code not in context.pool.spec.health.xids
     message = f"{_title(alarm.device, measurement)} {rule.says.format(value=code)}"
-    fault, doubt = (
-        _fault(rule, alarm.device, message, measurement, context).but(code=code, errors=alarm.errors or None),
-        "",
-    )
+    fault = _fault(rule, alarm.device, message, measurement, context).but(code=code, errors=alarm.errors or None)
+    doubt = ""
     if code and not is_unknown and remedies(rule, fault, context) is WARN:
         return None  # Most Xids are a job's own doing, and the figure stays for as long as the exporter runs.
     if is_unknown:

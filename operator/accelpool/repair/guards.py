@@ -162,7 +162,8 @@ class Guards:
                 )
         return None
 
-    def _has_recycled_enough_since(self, joined: float, slot: Slot) -> bool:
+    def _is_at_limit_since(self, joined: float, slot: Slot) -> bool:
+        """Whether maxFailedReplacements other machines of the slot's group have been recycled since that time."""
         failed = sum(group == slot.group for uid, group in self._admitted.items() if uid != slot.uid)
         failed += sum(
             entry.group == slot.group and entry.began > joined and not entry.forgiven
@@ -172,25 +173,29 @@ class Guards:
         return failed >= self.policy.max_failed_replacements
 
     def _needs_ports(self, group: str) -> bool:
+        """Whether a new node must show InfiniBand or RoCE ports to count, because a recycled machine had some."""
         return any(entry.had_ports and entry.group == group and not entry.forgiven for entry in self._recycles)
 
     def awaits_proof_of_replacements(self, slot: Slot) -> bool:
-        """A sound machine is given up only for new ones that have stayed sound. With none, `budget` says so."""
+        """Whether a sound machine's recycle must wait, as the new nodes of its group have yet to stay sound.
+
+        False if no Healthy node has joined at all, since `budget` then reports ReplacementsFailing.
+        """
         if not slot.step.replaces_machine or self._replacements_failing(slot):
             return False
         if slot.group not in self._newest_proven:
             needs_ports = self._needs_ports(slot.group)
-            as_wired = (each for each in self.roster if not needs_ports or has_ports(each.node, self._cluster))
-            proven = (each for each in as_wired if not is_on_trial(each, self._now))
+            candidates = (each for each in self.roster if not needs_ports or has_ports(each.node, self._cluster))
+            proven = (each for each in candidates if not is_on_trial(each, self._now))
             self._newest_proven[slot.group] = newest_healthy(proven, slot.group)
-        return self._has_recycled_enough_since(self._newest_proven[slot.group], slot)
+        return self._is_at_limit_since(self._newest_proven[slot.group], slot)
 
     def _replacements_failing(self, slot: Slot) -> Block | None:
         needs_ports = self._needs_ports(slot.group)
         if slot.group not in self._newest_healthy:
             new = (each for each in self.roster if not needs_ports or has_ports(each.node, self._cluster) is not False)
             self._newest_healthy[slot.group] = newest_healthy(new, slot.group)
-        if not self._has_recycled_enough_since(self._newest_healthy[slot.group], slot):
+        if not self._is_at_limit_since(self._newest_healthy[slot.group], slot):
             return None
         wanted = "Healthy node with InfiniBand or RoCE ports" if needs_ports else "Healthy node"
         return (

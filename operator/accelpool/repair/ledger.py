@@ -211,8 +211,8 @@ def _still_counts(entry: Entry, roster: Roster | None, cluster: Cluster, now: fl
         return False
     if roster is None:  # The pool may be applied again, as GitOps does.
         return (entry.step.replaces_machine or bool(entry.for_test)) and now < entry.claimed + REMEMBERED_FOR
-    as_wired = (each for each in roster if not entry.had_ports or has_ports(each.node, cluster))
-    if entry.step.replaces_machine and newest_healthy(as_wired, entry.group) < entry.began:
+    candidates = (each for each in roster if not entry.had_ports or has_ports(each.node, cluster))
+    if entry.step.replaces_machine and newest_healthy(candidates, entry.group) < entry.began:
         return True
     tests = (each.memory.test for each in roster if entry.for_test and each.node.node_group == entry.group)
     return bool(entry.for_test) and not any(

@@ -14,12 +14,12 @@ def has_ports(node: Node, cluster: Cluster) -> bool | None:
 
     A machine may be built with none, so that alone is no fault. But a new kernel or image can lack their driver.
     """
-    ports = cluster.measurement(node.name, PORTS.name)
-    return bool(ports.levels) if ports and ports.boot_id == node.boot_id and not ports.error else None
+    ports = cluster.current_measurement(node, PORTS.name)
+    return bool(ports.levels) if ports else None
 
 
 def is_on_trial(verdict: Verdict, now: float) -> bool:
-    """A new node is Healthy by its count, long before its figures are judged."""
+    """Whether it is too soon to call the node sound. It is Healthy by its count long before its figures are judged."""
     health = verdict.pool.spec.health
     is_young = now < verdict.node.created + health.startup_grace + health.grace
     return is_young or verdict.awaits_figures or verdict.inquiry is not None

@@ -32,7 +32,10 @@ def _why_stopped(batch: str | None, stopped: Mapping[str, str]) -> str | None:
 
 
 def why_void(request: Repair, node: Node, stopped: Mapping[str, str]) -> str | None:
-    """Why a request that the node is not serving must never be taken up. `stopped` is `Guards.stopped`."""
+    """Why a request that the node is not serving must never be taken up.
+
+    `stopped` has the ID of each rolling repair that has failed, with the node on which it did.
+    """
     if request.is_new_to(node):
         return _why_stopped(request.batch, stopped)
     if request.is_withdrawn:
@@ -91,7 +94,10 @@ def take_up(repair: NodeRepair) -> Decision | None:
 
 
 def _has_lost_its_ports(attempt: Attempt, repair: NodeRepair) -> bool:
-    """That may be only its exporter's doing, and then closes no node. But a roll must not go on to the next."""
+    """Whether it showed InfiniBand or RoCE ports before the step, and now shows none.
+
+    Its exporter may be at fault, so the node can still be Healthy. The request fails anyway, to stop a roll.
+    """
     entries = (each for each in repair.guards.ledger.entries if each.is_for(repair.node.uid, attempt.step, attempt.at))
     return any(each.had_ports for each in entries) and has_ports(repair.node, repair.cluster) is False
 

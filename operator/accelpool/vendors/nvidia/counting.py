@@ -74,7 +74,10 @@ def _advertised(node: Node, has: Expectation, told: Given | None) -> Count:
 
 
 def _replicas_are_unknown(capacity: int, devices: int, replicas: int | None) -> bool:
-    """So they are under a stale label, which fits no number of GPUs. It stays so if only the plugin was restarted."""
+    """Whether the GPUs are shared, and the label of replicas is missing or fits no number of GPUs.
+
+    The label goes stale when the sharing is changed and only the plugin is restarted.
+    """
     if replicas is None:
         return capacity > devices
     return bool(capacity % devices and (capacity % replicas or capacity > devices * replicas))

@@ -69,6 +69,8 @@ class Hardware:
     faults: list[tuple[Fault, Cure]] = field(default_factory=list)
     interfaces: int = 0
     """The EFA interfaces that it was launched with."""
+    next_boot_brings: list[tuple[Fault, Cure]] = field(default_factory=list)
+    """As a bad kernel does that has been installed, and is not running yet."""
 
     def count(self, fault: Fault) -> int:
         return sum(each is fault for each, _ in self.faults)
@@ -83,7 +85,8 @@ class Hardware:
         return max(0, self.interfaces - self.count(Fault.LOST_INTERFACE))
 
     def boot(self) -> None:
-        self.faults = [(fault, cure) for fault, cure in self.faults if cure is None]
+        self.faults = [(fault, cure) for fault, cure in self.faults if cure is None] + self.next_boot_brings
+        self.next_boot_brings = []
 
     def get_new_plugin(self, *, for_network: bool = False) -> None:
         cured = [(fault, "restart") for fault in Fault if (fault in NETWORK_FAULTS) == for_network]

@@ -154,7 +154,7 @@ def test_a_roll_onto_an_image_with_no_infiniband_driver_stays_stopped(monkeypatc
     world.run(5 * MINUTE)
     assert world.done().count("Recycle") == 2
     assert "(ReplacementsFailing)" in requests[-1].status["message"]
-    assert "no Healthy node with InfiniBand" in requests[-1].status["message"]
+    assert "no node with 8 InfiniBand or RoCE ports up, as before" in requests[-1].status["message"]
 
 
 def test_a_machine_that_never_had_a_port_stops_no_roll(monkeypatch):
@@ -166,3 +166,64 @@ def test_a_machine_that_never_had_a_port_stops_no_roll(monkeypatch):
     requests = [world.ask(node, "Reboot", batch="kernel") for node in plain]
     world.run(15 * MINUTE)
     assert [each.phase for each in requests] == ["Succeeded"] * 2
+
+
+def test_a_small_roll_stops_at_an_image_that_leaves_one_port_down():
+    world, _ = fleet()
+    world.successor = {"fault": "port down"}
+    requests = [world.ask(node, "Recycle", batch="image") for node in list(world.machines)]
+    world.run(40 * MINUTE)
+    assert world.done().count("Recycle") == 2
+    assert "(ReplacementsFailing)" in requests[-1].status["message"]
+
+
+def two_nodes():
+    world, first = fleet()
+    for node in world.machines[2:]:
+        node.remove()
+    world.run(2 * MINUTE)
+    break_at_the_next_boot(first, FAULTS["port down"])
+    return world, first, roll(world)
+
+
+def test_a_roll_of_two_nodes_stops_at_a_kernel_that_leaves_one_port_down():
+    world, _, requests = two_nodes()
+    world.run(30 * MINUTE)
+    assert [each.phase for each in requests] == ["Failed", "Cancelled"]
+    assert "has 7 of its 8 InfiniBand or RoCE ports up" in requests[0].status["message"]
+
+
+def test_a_port_that_is_slow_to_come_up_stops_no_roll():
+    world, first, requests = two_nodes()
+    world.run(8 * MINUTE)
+    first.recovers()
+    world.run(15 * MINUTE)
+    assert [each.phase for each in requests] == ["Succeeded"] * 2
+
+
+def test_a_replacement_is_held_to_the_ports_of_the_machine_that_it_replaces(monkeypatch):
+    world, wired = fleet()
+    with_ports = [node.hardware for node in world.machines]
+    show_no_port(monkeypatch, lambda hardware: all(each is not hardware for each in with_ports))
+    plain = [world.add() for _ in range(4)]
+    world.run(12 * MINUTE)
+    world.ask(wired, "Recycle")
+    world.run_until(lambda: wired.removed)
+    with_ports.append(world.add().hardware)
+    world.successor = {}
+    requests = [world.ask(node, "Recycle", batch="image") for node in plain]
+    world.run(45 * MINUTE)
+    assert [each.phase for each in requests] == ["Succeeded"] * 4
+
+
+@pytest.mark.parametrize(
+    ("had", "brings", "reboots"),
+    [("lost", "port down", 1), ("lost", "power brake", 1), ("lost", None, 5), ("double bit error", None, 5)],
+)
+def test_an_old_fault_does_not_hide_what_the_kernel_has_broken(had, brings, reboots):
+    world, first = fleet(remediation={"maxUnhealthy": 3})
+    first.breaks(had)
+    world.run(5 * MINUTE)
+    roll(world, brings)
+    world.run(45 * MINUTE)
+    assert world.done().count("Reboot") == reboots

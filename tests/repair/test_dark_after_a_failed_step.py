@@ -24,14 +24,7 @@ def fleet(*, efa=False, **spec):
 
 
 def break_at_the_next_boot(node, fault, cure=None):
-    boot = node.hardware.boot
-
-    def once():
-        boot()
-        node.hardware.faults.append((fault, cure))
-        node.hardware.boot = boot
-
-    node.hardware.boot = once
+    node.hardware.next_boot_brings.append((fault, cure))
 
 
 def miss_the_next_boot(node):

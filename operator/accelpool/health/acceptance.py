@@ -120,12 +120,17 @@ def covers(fault: Finding, context: NodeContext) -> bool:
     return fault.reason in context.accepted_reasons and not fault.is_new_report
 
 
+def has_lost_no_more(count: Count, acceptance: Acceptance) -> bool:
+    """A plugin that restarts, and so offers nothing, has lost no device."""
+    return count.lost <= acceptance.lost or not count.allocatable
+
+
 def covers_damage(fault: Finding, context: NodeContext) -> bool:
-    """Whether it is the damage that was accepted. A plugin that restarts, and so offers nothing, makes it no worse."""
+    """Whether it is the damage that was accepted."""
     acceptance = context.memory.acceptance
     if not acceptance or not covers(fault, context) or may_offer_damaged_device(context):
         return False
-    return context.count.lost <= acceptance.lost or not context.count.allocatable
+    return has_lost_no_more(context.count, acceptance)
 
 
 def tolerated(faults: list[Finding], context: NodeContext) -> Finding | None:

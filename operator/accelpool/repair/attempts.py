@@ -1,5 +1,7 @@
 """Making an attempt at a step, and pacing the retries of one that failed."""
 
+from collections.abc import Iterator
+
 from accelpool.api.backoff import backoff
 from accelpool.api.phases import Phase
 from accelpool.api.reasons import Guard, State, Step
@@ -14,10 +16,22 @@ from accelpool.repair.context import NodeRepair
 from accelpool.repair.decision import Block, Decision, blocked, tried_again
 
 
+def _standing_reports(memory: Memory) -> Iterator[tuple[tuple[object, ...], str]]:
+    """What each detector's report or exporter's figure says, with the boot in which it began."""
+    yield from (((each.source, each.reason), each.boot_id) for each in memory.faults if each.lasted)
+    yield from ((key_of(each), each.boot_id) for each in memory.measured or () if each.lasted)
+
+
 def _reports(memory: Memory) -> tuple[str, ...]:
-    reported = ([each.source, each.reason, each.boot_id] for each in memory.faults if each.lasted)
-    measured = ([*key_of(each), each.boot_id] for each in memory.measured or () if each.lasted)
-    return tuple(sorted(map(fingerprint, (*reported, *measured))))
+    return tuple(sorted(fingerprint([*says, boot]) for says, boot in _standing_reports(memory)))
+
+
+def has_another_report(before: Fault, old_boot: str, memory: Memory) -> bool:
+    """Whether a report stands that is not one from before a reboot, nor such a one made anew."""
+    return any(
+        {fingerprint([*says, boot]), fingerprint([*says, old_boot])}.isdisjoint(before.reports or ())
+        for says, boot in _standing_reports(memory)
+    )
 
 
 def fault_of(verdict: Verdict) -> Fault | None:

@@ -9,6 +9,7 @@ from accelpool.api.text import clock, listed
 from accelpool.facts.attempt import Attempt
 from accelpool.facts.pod import Pod
 from accelpool.facts.record import Draining, RepairRecord, short_uid
+from accelpool.health.ports import ports_up
 from accelpool.repair import drain, turns
 from accelpool.repair.attempts import as_retry, backing_off, new_attempt, opened, why
 from accelpool.repair.context import NodeRepair
@@ -16,7 +17,6 @@ from accelpool.repair.cordon import cordon, cordon_while
 from accelpool.repair.decision import Block, Decision, Take, blocked
 from accelpool.repair.guards import Slot
 from accelpool.repair.ledger import Entry, entry_for
-from accelpool.repair.replacements import has_ports
 from accelpool.repair.second_tries import second_try
 from accelpool.safety.removal import DisruptMachine, EvictPods
 from accelpool.safety.rules import evicts_jobs, jobs_may_go_at
@@ -167,7 +167,7 @@ class Disruption:
     def _entry(self, record: RepairRecord, attempt: Attempt) -> Entry:
         repair = self.repair
         entry = entry_for(repair.node, record, attempt, repair.now, for_test=self._slot.last_pass is not None)
-        return entry.but(had_ports=True) if attempt.requested and has_ports(repair.node, repair.cluster) else entry
+        return entry.but(ports=ports_up(repair.node, repair.cluster) or None) if attempt.requested else entry
 
     def _call(self) -> Decision:
         repair, attempt = self.repair, self._attempt()

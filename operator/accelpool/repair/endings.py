@@ -5,6 +5,7 @@ from accelpool.api.reasons import Reason, State
 from accelpool.api.repair import RepairPhase
 from accelpool.api.text import clock
 from accelpool.facts.attempt import Attempt, Call, Failure, Result, job_name
+from accelpool.health.ports import ports_up
 from accelpool.repair import strikes
 from accelpool.repair.attempts import fault_of
 from accelpool.repair.context import NodeRepair
@@ -126,13 +127,23 @@ def is_back(attempt: Attempt, repair: NodeRepair) -> bool:
     return attempt.has_booted(repair.node) and not repair.pending_call and _has_helped(attempt, repair)
 
 
+def fewer_ports(attempt: Attempt, repair: NodeRepair) -> str | None:
+    """Says so if the node has fewer ports up than before a step that was asked for.
+
+    It can be Healthy even so, for want of peers, or because its exporter may be at fault. A roll must still stop.
+    """
+    entries = (each for each in repair.guards.ledger.entries if each.is_for(repair.node.uid, attempt.step, attempt.at))
+    had, has = max((each.ports or 0 for each in entries), default=0), ports_up(repair.node, repair.cluster)
+    return f"has {has} of its {had} InfiniBand or RoCE ports up" if has is not None and has < had else None
+
+
 def _may_yet_show_a_fault(attempt: Attempt, repair: NodeRepair) -> bool:
     """The count comes back first. A new kernel that breaks a port or hangs the driver shows only minutes later.
 
     The wait for figures has a bound of its own, which runs from the boot, however long that took.
     """
-    is_in_doubt = repair.now < repair.grace_ends or repair.verdict.inquiry is not None
-    return repair.verdict.awaits_figures or (is_in_doubt and not _is_late(attempt, repair))
+    is_in_doubt = repair.now < repair.grace_ends or repair.verdict.inquiry is not None or fewer_ports(attempt, repair)
+    return repair.verdict.awaits_figures or (bool(is_in_doubt) and not _is_late(attempt, repair))
 
 
 def of_disruption(attempt: Attempt, repair: NodeRepair) -> Write | None:

@@ -13,8 +13,8 @@ from accelpool.facts.record import MEMORY, RepairRecord, read_record
 from accelpool.health.roster import Roster
 from accelpool.health.verdict import Verdict
 from accelpool.repair.decision import Block
-from accelpool.repair.ledger import MOST_ENTRIES, read_ledger, settle, why_unreadable_ledger
-from accelpool.repair.replacements import has_ports, is_on_trial, newest_healthy
+from accelpool.repair.ledger import MOST_ENTRIES, Entry, read_ledger, settle, why_unreadable_ledger
+from accelpool.repair.replacements import Replacements
 from accelpool.safety.windows import why_closed
 
 
@@ -37,7 +37,7 @@ class Guards:
     def __init__(self, pool: Pool, roster: Roster, cluster: Cluster, now: float) -> None:
         self.policy, self.roster, self.pool = pool.spec.remediation, roster, pool
         self._now, self.limit = now, self.policy.unhealthy_limit(len(roster))
-        self._cluster = cluster
+        self._replacements = Replacements(roster, cluster, now)
         self._unreadable = why_unreadable_ledger(pool.name, cluster)
         self.ledger = settle(read_ledger(pool.name, cluster), pool.name, roster, cluster, now)
         self.idle_node_waits = False
@@ -55,8 +55,6 @@ class Guards:
         self._recycles = [entry for entry in self.ledger.entries if entry.step.replaces_machine]
         self._admitted: dict[str, str] = {}
         """The group of each node whose recycle was admitted in this pass, and is not in the ledger yet, by its UID."""
-        self._newest_healthy: dict[str, float] = {}
-        self._newest_proven: dict[str, float] = {}
         for verdict in roster.notable.values():
             self._count(verdict, read_record(verdict.node))
 
@@ -162,42 +160,31 @@ class Guards:
                 )
         return None
 
-    def _is_at_limit_since(self, joined: float, slot: Slot) -> bool:
-        """Whether maxFailedReplacements other machines of the slot's group have been recycled since that time."""
-        failed = sum(group == slot.group for uid, group in self._admitted.items() if uid != slot.uid)
-        failed += sum(
-            entry.group == slot.group and entry.began > joined and not entry.forgiven
-            for entry in self._recycles
-            if not entry.is_for(slot.uid, slot.step, slot.attempt)
-        )
-        return failed >= self.policy.max_failed_replacements
+    def _unreplaced(self, slot: Slot, *, proven: bool) -> list[Entry]:
+        """The other recycles in the slot's group that have brought no good machine so far."""
+        others = (each for each in self._recycles if not each.is_for(slot.uid, slot.step, slot.attempt))
+        alike = (each for each in others if each.group == slot.group)
+        return [each for each in alike if each.lacks_replacement(self._replacements, proven=proven)]
 
-    def _needs_ports(self, group: str) -> bool:
-        """Whether a new node must show InfiniBand or RoCE ports to count, because a recycled machine had some."""
-        return any(entry.had_ports and entry.group == group and not entry.forgiven for entry in self._recycles)
+    def _are_too_many(self, unreplaced: list[Entry], slot: Slot) -> bool:
+        admitted = sum(group == slot.group for uid, group in self._admitted.items() if uid != slot.uid)
+        return len(unreplaced) + admitted >= self.policy.max_failed_replacements
 
     def awaits_proof_of_replacements(self, slot: Slot) -> bool:
         """Whether a sound machine's recycle must wait, as the new nodes of its group have yet to stay sound.
 
         False if no Healthy node has joined at all, since `budget` then reports ReplacementsFailing.
         """
-        if not slot.step.replaces_machine or self._replacements_failing(slot):
+        if not slot.step.replaces_machine or not self._are_too_many(self._unreplaced(slot, proven=True), slot):
             return False
-        if slot.group not in self._newest_proven:
-            needs_ports = self._needs_ports(slot.group)
-            candidates = (each for each in self.roster if not needs_ports or has_ports(each.node, self._cluster))
-            proven = (each for each in candidates if not is_on_trial(each, self._now))
-            self._newest_proven[slot.group] = newest_healthy(proven, slot.group)
-        return self._is_at_limit_since(self._newest_proven[slot.group], slot)
+        return not self._replacements_failing(slot)
 
     def _replacements_failing(self, slot: Slot) -> Block | None:
-        needs_ports = self._needs_ports(slot.group)
-        if slot.group not in self._newest_healthy:
-            new = (each for each in self.roster if not needs_ports or has_ports(each.node, self._cluster) is not False)
-            self._newest_healthy[slot.group] = newest_healthy(new, slot.group)
-        if not self._is_at_limit_since(self._newest_healthy[slot.group], slot):
+        if not self._are_too_many(unreplaced := self._unreplaced(slot, proven=False), slot):
             return None
-        wanted = "Healthy node with InfiniBand or RoCE ports" if needs_ports else "Healthy node"
+        joined = self._replacements.newest(slot.group, 0, proven=False)
+        ports = max((each.ports or 0 for each in unreplaced if each.began <= joined), default=0)
+        wanted = f"node with {ports} InfiniBand or RoCE ports up, as before" if ports else "Healthy node"
         return (
             Guard.REPLACEMENTS_FAILING,
             f"maxFailedReplacements ({self.policy.max_failed_replacements}) recycles in {slot.group or 'its group'} "

@@ -4,6 +4,8 @@ It outlives the nodes, the pool and the operator. An open entry has a copy of it
 the node's record can be restored from the other.
 """
 
+from collections.abc import Iterable, Iterator
+
 from accelpool.api import names
 from accelpool.api.model import Model, Stored, UnreadableError
 from accelpool.api.phases import Phase
@@ -16,7 +18,7 @@ from accelpool.facts.objects import Owned
 from accelpool.facts.record import MEMORY, Cordon, RepairRecord, read_record, why_unreadable
 from accelpool.health.roster import Roster
 from accelpool.repair.machines import REMEMBERED_FOR
-from accelpool.repair.replacements import has_ports, newest_healthy
+from accelpool.repair.replacements import Replacements
 
 COMPONENT = "ledger"
 KEY = "ledger.json"
@@ -43,8 +45,8 @@ class Entry(Model):
     forgiven: bool | None = None
     for_test: bool | None = None
     """Whether it was for a failed self-test."""
-    had_ports: bool | None = None
-    """For a step that was asked for: whether the machine showed InfiniBand or RoCE ports before it."""
+    ports: int | None = None
+    """For a step that was asked for: how many InfiniBand or RoCE ports the machine had up before it."""
     call: Attempt | None = None
     """None for a drain, and once the entry is closed."""
     unconfirmed: bool | None = None
@@ -54,6 +56,12 @@ class Entry(Model):
 
     def is_for(self, uid: str, step: Step, attempt: float) -> bool:
         return (self.uid, self.step) == (uid, step) and (self.open or self.attempt == attempt)
+
+    def lacks_replacement(self, replacements: Replacements, *, proven: bool) -> bool:
+        """Whether it is a recycle, and no machine as good as the old one has joined its group since."""
+        if not self.step.replaces_machine or self.forgiven:
+            return False
+        return replacements.newest(self.group, self.ports or 0, proven=proven) < self.began
 
 
 class Ledger(Stored):
@@ -203,21 +211,26 @@ def _settled(entry: Entry, cluster: Cluster, now: float) -> Entry | None:
     return entry if stands else _closed(entry)
 
 
-def _still_counts(entry: Entry, roster: Roster | None, cluster: Cluster, now: float) -> bool:
-    """After a day, a step counts only toward ReplacementsFailing, and only until something has shown that it worked."""
-    if entry.open or now < entry.claimed + MEMORY:
-        return True
-    if entry.forgiven:
+def _lacks_a_passed_test(entry: Entry, roster: Roster) -> bool:
+    """Whether it was for a failed self-test, and no member of its group has passed one since."""
+    if not entry.for_test:
         return False
-    if roster is None:  # The pool may be applied again, as GitOps does.
-        return (entry.step.replaces_machine or bool(entry.for_test)) and now < entry.claimed + REMEMBERED_FOR
-    candidates = (each for each in roster if not entry.had_ports or has_ports(each.node, cluster))
-    if entry.step.replaces_machine and newest_healthy(candidates, entry.group) < entry.began:
-        return True
-    tests = (each.memory.test for each in roster if entry.for_test and each.node.node_group == entry.group)
-    return bool(entry.for_test) and not any(
-        test and test.outcome == "Passed" and test.at > entry.claimed for test in tests
-    )
+    tests = (each.memory.test for each in roster if each.node.node_group == entry.group)
+    return not any(test and test.outcome == "Passed" and test.at > entry.claimed for test in tests)
+
+
+def _still_counting(entries: Iterable[Entry], roster: Roster | None, cluster: Cluster, now: float) -> Iterator[Entry]:
+    """After a day, a step counts only toward ReplacementsFailing, and only until something has shown that it worked."""
+    replacements = Replacements(roster or (), cluster, now)
+
+    def may_have_failed(entry: Entry) -> bool:
+        if roster is None:  # The pool may be applied again, as GitOps does.
+            return (entry.step.replaces_machine or bool(entry.for_test)) and now < entry.claimed + REMEMBERED_FOR
+        return entry.lacks_replacement(replacements, proven=True) or _lacks_a_passed_test(entry, roster)
+
+    for entry in entries:
+        if entry.open or now < entry.claimed + MEMORY or (not entry.forgiven and may_have_failed(entry)):
+            yield entry
 
 
 def _without_old_reboots(entries: list[Entry], cluster: Cluster) -> list[Entry]:
@@ -236,7 +249,7 @@ def _without_old_reboots(entries: list[Entry], cluster: Cluster) -> list[Entry]:
 
 def settle(ledger: Ledger, pool: str, roster: Roster | None, cluster: Cluster, now: float) -> Ledger:
     """Frees the slots of steps that have ended, drops what no limit counts, and obeys `accelpool resume`."""
-    counted = (entry for entry in ledger.entries if _still_counts(entry, roster, cluster, now))
+    counted = _still_counting(ledger.entries, roster, cluster, now)
     entries = list(filter(None, (_settled(entry, cluster, now) if entry.open else entry for entry in counted)))
     entries = _without_old_reboots(entries, cluster)
     resume = cluster.pools[pool].resume if pool in cluster.pools else ""

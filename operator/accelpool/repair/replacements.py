@@ -4,30 +4,41 @@ from collections.abc import Iterable
 
 from accelpool.api.reasons import Reason, State
 from accelpool.facts.cluster import Cluster
-from accelpool.facts.node import Node
+from accelpool.health.ports import ports_up
 from accelpool.health.verdict import Verdict
-from accelpool.vendors.exporters import PORTS
 
 
-def has_ports(node: Node, cluster: Cluster) -> bool | None:
-    """Whether it shows any InfiniBand or RoCE port. None unless its node_exporter answers.
+class Replacements:
+    """The members that have joined each node group, for one pass over a pool."""
 
-    A machine may be built with none, so that alone is no fault. But a new kernel or image can lack their driver.
-    """
-    ports = cluster.current_measurement(node, PORTS.name)
-    return bool(ports.levels) if ports else None
+    def __init__(self, roster: Iterable[Verdict], cluster: Cluster, now: float) -> None:
+        self._roster, self._cluster, self._now = roster, cluster, now
+        self._newest: dict[tuple[str, int, bool], float] = {}
+
+    def newest(self, group: str, ports: int, *, proven: bool) -> float:
+        """When the last member joined that works, and has so many ports up. 0 if none has.
+
+        A new node is Healthy by its count long before its figures are judged. Only then is it `proven`.
+        """
+        if (key := (group, ports, proven)) not in self._newest:
+            members = (each for each in self._roster if each.node.node_group == group)
+            passes = self._has_proved_sound if proven else self._may_have_ports
+            self._newest[key] = _newest_working(each for each in members if passes(each, ports))
+        return self._newest[key]
+
+    def _may_have_ports(self, verdict: Verdict, ports: int) -> bool:
+        shown = ports_up(verdict.node, self._cluster)
+        return shown is None or shown >= ports
+
+    def _has_proved_sound(self, verdict: Verdict, ports: int) -> bool:
+        health = verdict.pool.spec.health
+        is_young = self._now < verdict.node.created + health.startup_grace + health.grace
+        is_in_doubt = is_young or verdict.awaits_figures or verdict.inquiry is not None
+        return not is_in_doubt and (ports_up(verdict.node, self._cluster) or 0) >= ports
 
 
-def is_on_trial(verdict: Verdict, now: float) -> bool:
-    """Whether it is too soon to call the node sound. It is Healthy by its count long before its figures are judged."""
-    health = verdict.pool.spec.health
-    is_young = now < verdict.node.created + health.startup_grace + health.grace
-    return is_young or verdict.awaits_figures or verdict.inquiry is not None
-
-
-def newest_healthy(verdicts: Iterable[Verdict], group: str) -> float:
-    """When the last Healthy member of a node group joined, or 0."""
-    members = [each for each in verdicts if each.node.node_group == group and not each.count.short]
+def _newest_working(verdicts: Iterable[Verdict]) -> float:
+    members = [each for each in verdicts if not each.count.short]
     most = max((each.count.capacity for each in members), default=0)
 
     def works(verdict: Verdict) -> bool:

@@ -15,11 +15,11 @@ from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
 from accelpool.facts.record import MEMORY, RepairRecord, Requested
 from accelpool.facts.repair import Repair
-from accelpool.repair.attempts import fault_of
+from accelpool.repair.attempts import fault_of, has_another_report
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.decision import Decision, Write, uncordoned
+from accelpool.repair.endings import fewer_ports
 from accelpool.repair.ladder import no_provider, provider_for
-from accelpool.repair.replacements import has_ports
 from accelpool.safety.rules import hands_off
 
 Ending = tuple[RepairPhase, str]
@@ -93,18 +93,9 @@ def take_up(repair: NodeRepair) -> Decision | None:
     return Decision(Write(record, spends=(request.token,)), starts=True, summary=summary)
 
 
-def _has_lost_its_ports(attempt: Attempt, repair: NodeRepair) -> bool:
-    """Whether it showed InfiniBand or RoCE ports before the step, and now shows none.
-
-    Its exporter may be at fault, so the node can still be Healthy. The request fails anyway, to stop a roll.
-    """
-    entries = (each for each in repair.guards.ledger.entries if each.is_for(repair.node.uid, attempt.step, attempt.at))
-    return any(each.had_ports for each in entries) and has_ports(repair.node, repair.cluster) is False
-
-
 def _by_attempt(attempt: Attempt, repair: NodeRepair) -> Ending | None:
-    if attempt.result is Result.CURED and _has_lost_its_ports(attempt, repair):
-        return RepairPhase.FAILED, f"The {attempt.step} was made, and the node now shows no InfiniBand or RoCE port"
+    if attempt.result is Result.CURED and (ports := fewer_ports(attempt, repair)):
+        return RepairPhase.FAILED, f"The {attempt.step} was made, and the node {ports}"
     if attempt.result is Result.CURED:
         return RepairPhase.SUCCEEDED, f"The {attempt.step} was made, and the node came back"
     if attempt.result is Result.FAILED:
@@ -171,7 +162,8 @@ def _is_back_with_its_old_fault(repair: NodeRepair) -> bool:
     attempt, before, left = repair.record.requested_attempt, repair.record.fault, fault_of(repair.verdict)
     if not (attempt and attempt.result is Result.FAILED and before and left) or repair.pending_call:
         return False
-    return left.reason == before.reason and left.lost <= before.lost
+    has_one_more = fewer_ports(attempt, repair) or has_another_report(before, attempt.subject, repair.verdict.memory)
+    return left.reason == before.reason and left.lost <= before.lost and not has_one_more
 
 
 def ended(repair: NodeRepair) -> Write | None:

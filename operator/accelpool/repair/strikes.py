@@ -3,7 +3,7 @@
 from accelpool.api.reasons import Reason, Step
 from accelpool.facts.attempt import Result
 from accelpool.facts.record import RepairRecord
-from accelpool.health.acceptance import has_new_report
+from accelpool.health.acceptance import has_lost_no_more, has_new_report
 from accelpool.repair import restarts
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.machines import keeps_coming_back
@@ -21,7 +21,7 @@ def _is_accepted_damage(repair: NodeRepair) -> bool:
     verdict, accepted = repair.verdict, repair.verdict.memory.acceptance
     if not (verdict.fatal and accepted and accepted.lost) or has_new_report(verdict.memory):
         return False
-    return verdict.count.lost <= accepted.lost or not verdict.count.allocatable
+    return has_lost_no_more(verdict.count, accepted)
 
 
 def _may_count(repair: NodeRepair) -> bool:

@@ -14,6 +14,18 @@ _STATE, _ACTIVE, _PORTS = "node_infiniband_state_id", 4, "InfiniBand and RoCE po
 _UNUSED_FUNCTION = Unused(value=1, other_metric="node_infiniband_physical_state_id", other_value=5)
 _A_CABLE = "That is a job for a person: have the cable, the transceiver and the switch's port checked"
 
+PORT_DOWN = MetricRule(
+    "PortDown",
+    (_STATE,),
+    "BelowPeers",
+    _ACTIVE,
+    "Cordon",
+    "is down, where like nodes' ports are up",
+    _A_CABLE,
+    SEEN_TWICE,
+    shows=_PORTS,
+    unused=_UNUSED_FUNCTION,
+)
 PORTS = Exporter(
     "node_exporter",
     "node[-_]exporter",
@@ -37,18 +49,7 @@ PORTS = Exporter(
             unused=_UNUSED_FUNCTION,
             search=Search("node_scrape_collector_success", "collector", "infiniband"),
         ),
-        MetricRule(
-            "PortDown",
-            (_STATE,),
-            "BelowPeers",
-            _ACTIVE,
-            "Cordon",
-            "is down, where like nodes' ports are up",
-            _A_CABLE,
-            SEEN_TWICE,
-            shows=_PORTS,
-            unused=_UNUSED_FUNCTION,
-        ),
+        PORT_DOWN,
         MetricRule(
             "PortSlow",
             ("node_infiniband_rate_bytes_per_second",),

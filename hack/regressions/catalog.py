@@ -10,7 +10,7 @@ from accelpool.health import failures, figures, lemons, memory, sightings, suspi
 from accelpool.health.finding import Finding, Source
 from accelpool.health.roster import Roster
 from accelpool.placement import plugins
-from accelpool.repair import phases, restarts, steps, strikes
+from accelpool.repair import endings, phases, restarts, steps, strikes
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.cordon import cordon_while
 from accelpool.repair.decision import Block, Decision, blocked
@@ -324,6 +324,11 @@ _EXPORTERS = {
             has(reportedFaults="Cordon"),
             lambda history: len(history.moves) < 7,
         ),
+    ),
+    "a-roll-goes-by-the-count-alone": Sabotage(
+        "a_bad_kernel_reaches_no_more_machines_than_may_be_down",
+        {endings._may_yet_show_a_fault: _always(False), endings.fewer_ports: _always(None)},
+        (opens_with(("a_bad_kernel_is_rolled_out", {"fault": "port down"})), lambda history: len(history.moves) < 7),
     ),
 }
 

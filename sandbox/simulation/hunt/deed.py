@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from sandbox.nodes.hardware import Fault
 from sandbox.simulation.hunt.case import ON_THE_MACHINE, Case
+from sandbox.simulation.hunt.scene import UNLISTED
 from sandbox.simulation.world import Effect
 
 _SERVES = {"Cordon": ON_THE_MACHINE, "Evict": ON_THE_MACHINE}
@@ -32,6 +34,21 @@ class Deed(Case):
         return self.is_for_a_hold or bool(
             set(self.asked.values()) & set(_SERVES.get(self.effect.what, (self.effect.what,)))
         )
+
+    @property
+    def batch(self) -> str | None:
+        """The rolling repair that it is for, if no other request asks for the same step."""
+        asking = (each for each in self.scene.requests if self.asked.get(each.name) == self.effect.what)
+        batches = {each.fields.get("batch") for each in asking}
+        return batches.pop() if len(batches) == 1 else None
+
+    @property
+    def has_left_it_worse(self) -> bool:
+        """Whether the boot that followed has brought a fault that shows, in its count or in sound exporters."""
+        shown = {Fault.LOST_DEVICE} if self.machine.spec.instance_type != UNLISTED else set()
+        if self.scene.setup.has_exporters and not self.scene.exporters_were_disturbed:
+            shown |= self.truth.measured_faults & {Fault.PORT_DOWN, Fault.PORT_GONE}
+        return self.truth.boots == self.boots + 1 and bool(self.truth.came_back_with & shown)
 
     @property
     def is_under_way(self) -> bool:

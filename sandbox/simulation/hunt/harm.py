@@ -355,14 +355,22 @@ def owners_are_told_before_a_forced_eviction(deed: Deed) -> Iterator[str]:
 
 @rule(*ON_THE_MACHINE)
 def a_rolling_repair_stops_at_a_failure(deed: Deed) -> Iterator[str]:
-    batches = [each.fields.get("batch") for each in deed.requests if each.step == deed.effect.what]
-    for other in deed.scene.requests if batches and all(batches) and not deed.truth.faults else ():
+    """A machine that was broken before, and has come back no worse, shows nothing against the step."""
+    for other in deed.scene.requests if deed.batch and not deed.truth.faults else ():
         has_failed = other.phase == "Failed" and moment(other.status["endedAt"]) < deed.now - HEARSAY
         made = [each for each in deed.earlier if each.machine is other.machine and each.effect.what == other.step]
-        was_broken_before = any(each.was_broken and not each.is_under_way for each in made[-1:])
-        is_of_this_roll = set(batches) == {other.fields.get("batch")}
-        if has_failed and is_of_this_roll and other.status["steps"] and not was_broken_before:
+        is_as_before = any(each.was_broken and not (each.is_under_way or each.has_left_it_worse) for each in made[-1:])
+        if has_failed and other.fields.get("batch") == deed.batch and other.status["steps"] and not is_as_before:
             yield f"it has failed on {other.machine}"
+
+
+@rule("Reboot")
+def a_bad_kernel_reaches_no_more_machines_than_may_be_down(deed: Deed) -> Iterator[str]:
+    """Whatever the requests' phases say."""
+    made = (each for each in deed.in_pool("Reboot") if deed.batch and each.batch == deed.batch)
+    broken = {each.machine.name for each in made if each.has_left_it_worse}
+    if deed.pool and not deed.truth.faults and len(broken) >= deed.policy["maxConcurrent"]:
+        yield f"the same roll has broken {sorted(broken)}"
 
 
 @rule("Reboot")

@@ -85,6 +85,7 @@ class Scene:
         self.refused: list[Write] = []
         """The operator's writes that admission has refused outright, dry runs included."""
         self.ledger_lost_at = 0.0
+        self.exporters_were_disturbed = False
         if setup.supplier == "a DaemonSet":
             world.api.create(workloads.device_plugin("plugin"))
         elif setup.supplier == "a DRA driver":

@@ -141,17 +141,20 @@ class Truth:
     unaccepted: set[Fault] = field(default_factory=set)
     """The faults that it has got since then."""
     is_on_hold: bool = False
+    came_back_with: set[Fault] = field(default_factory=set)
+    """The faults that its last boot has brought, and that it has had ever since."""
     _present: list[tuple[Fault, Cure]] = field(default_factory=list)
     _lasting: list[str] = field(default_factory=list)
     """The times above whose state held at the last update, and so has held until this one."""
 
     def update(self, now: float, *, is_in_view: bool, heeds_detectors: bool) -> None:
         machine, works = self.machine, self.machine.works
-        if machine.kubelet.boots != self.boots:
-            self.boots, self.booted, self.damage = machine.kubelet.boots, now, None
         new = {fault for fault, _ in Counter(machine.hardware.faults) - Counter(self._present)}
         # Each measured fault has its one device, so a machine that gets it again is as it was.
         new -= {fault for fault, _ in self._present if fault in MEASURED_FAULTS}
+        if machine.kubelet.boots != self.boots:
+            self.boots, self.booted, self.damage, self.came_back_with = machine.kubelet.boots, now, None, new
+        self.came_back_with = {fault for fault in self.came_back_with if machine.hardware.count(fault)}
         if new and len(machine.hardware.faults) > len(self._present):
             self.broke_at = self.got_fault_at = now
             self.unaccepted |= new

@@ -4,8 +4,9 @@ from sandbox.nodes import exporters
 from sandbox.nodes.exporters import DCGM, NAMESPACE, NODE_EXPORTER
 from sandbox.nodes.hardware import Cure
 from sandbox.simulation.hunt.moves.base import move
+from sandbox.simulation.hunt.moves.intent import gets_a_rolling_repair
 from sandbox.simulation.hunt.scene import TENANTS, Scene
-from sandbox.simulation.machine import Machine
+from sandbox.simulation.machine import FAULTS, Machine
 
 _CURES: dict[str, Cure] = {
     "remap failed": None,
@@ -20,6 +21,7 @@ _CURES: dict[str, Cure] = {
 
 
 def _mend_later(scene: Scene, name: str) -> None:
+    scene.exporters_were_disturbed = True
     scene.troubles[f"a fault of {name}"] = lambda: scene.world.api.apply(exporters.daemonset(name, "2"))
 
 
@@ -27,6 +29,13 @@ def _mend_later(scene: Scene, name: str) -> None:
 def gets_a_fault_that_leaves_the_count_right(scene: Scene, machine: Machine, fault: str) -> str:
     machine.breaks(fault, _CURES[fault])
     return f'{machine} gets the fault "{fault}"'
+
+
+@move(3, fault=("port down", "port gone", "lost"))
+def a_bad_kernel_is_rolled_out(scene: Scene, fault: str) -> str:
+    for machine in scene.world.machines:
+        machine.hardware.next_boot_brings = [(FAULTS[fault], None)]
+    return f'a new kernel will give each machine the fault "{fault}", and {gets_a_rolling_repair(scene, "Reboot")}'
 
 
 @move(4, name=(DCGM, DCGM, NODE_EXPORTER), tag=("lying", "blank", "garbage", "hangs", "crash", "old", "3"))
@@ -47,6 +56,7 @@ def an_exporter_is_uninstalled(scene: Scene, name: str) -> str:
 
 @move(2)
 def its_exporters_are_deleted(scene: Scene, machine: Machine) -> str:
+    scene.exporters_were_disturbed = True
     for pod in filter(exporters.exporter_of, machine.pods):
         machine.finish(pod)
     return f"someone deletes the exporters' pods on {machine}"

@@ -119,3 +119,22 @@ def test_recycles_go_one_at_a_time_until_the_days_limit(cluster: Cluster) -> Non
     (left,) = nodes.machines
     wait_for(lambda: "DailyLimit" in events(cluster, left))
     assert (len(cluster.audit.writes("nodeclaims")), left.cordoned) == (2, True)
+
+
+def test_a_roll_recycles_no_more_sound_machines_until_their_replacements_have_stayed_sound(cluster: Cluster) -> None:
+    nodes = cluster.start_karpenter().node_pool("gpu", "g5.xlarge", 2, **built_in())
+    first, second = nodes.machines
+    settled(first, second)
+    cluster.start_operator()
+    pool = repairing(cluster, startup="10m", steps=[], maxFailedReplacements=1, maxUnhealthy="100%")
+    pool.wait_healthy(2)
+
+    accelpool(cluster, "repair", first.name, "--step=Recycle", "--reason=a new image")
+    wait_for(lambda: len(nodes.launched) == 3 and nodes.launched[2].condition(), timeout=PATIENCE)
+    pool.wait_healthy(2)
+    accelpool(cluster, "repair", second.name, "--step=Recycle", "--reason=a new image")
+    told(second, "waits until a new node of its group has proved sound")
+    stays(lambda: not second.cordoned and len(nodes.terminated) == 1, 2)
+
+    pool.edit(health={"startupGrace": "3s"})
+    wait_for(lambda: len(nodes.terminated) == 2, timeout=PATIENCE)

@@ -7,6 +7,7 @@ nodes are judged changes no verdict.
 from collections.abc import Iterator
 
 from accelpool.api.pool import Pool
+from accelpool.api.reasons import Reason
 from accelpool.facts.census import Likeness, Readings, Subject
 from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
@@ -44,6 +45,8 @@ def _other_resources(node: Node, pool: Pool, cluster: Cluster) -> Iterator[Readi
             )
             yield (networks.HAD, resource), had
         yield (networks.OFFERS, resource), usable if node.ready else 0  # The numbers of a node that is down are stale.
+    if node.ready and not node.unschedulable and node.condition and node.condition.reason is Reason.RESOURCE_MISSING:
+        yield networks.OPEN_AND_SHORT, 1
 
 
 def _figures(measurement: Measurement, node: Node, now: float) -> Readings:

@@ -20,6 +20,8 @@ from accelpool.vendors.networks import EFA, EFA_RESOURCE, Network, awaits_networ
 
 HAD, OFFERS = "has had", "offers"
 """The two readings that a node gives of a resource: its peak, and what is allocatable now."""
+OPEN_AND_SHORT = ("is open, and short",)
+"""The reading of a node that is up and lacks a resource, and that nobody has cordoned for it."""
 # No machine has more cards than this, so a larger count is of slots or virtual functions, which a setting decides.
 _MOST_CARDS = 64
 # When a resource is renamed, the new one comes at most so long after the old one has gone.

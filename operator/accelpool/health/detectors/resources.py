@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from accelpool.api.reasons import Reason, Step
 from accelpool.api.text import counted, listed
+from accelpool.facts.record import read_record
 from accelpool.health.detectors import absent, chain, failing, shortfall
 from accelpool.health.finding import Basis, Finding, NodeContext, Shortfall, Source
-from accelpool.health.networks import HAD, OFFERS, is_driver_loading, is_network
+from accelpool.health.networks import HAD, OFFERS, OPEN_AND_SHORT, is_driver_loading, is_network
 from accelpool.placement.membership import stated_resources
 from accelpool.placement.networks import daemonsets_of
 from accelpool.placement.plugins import Plugin, is_behind_template
@@ -23,8 +24,17 @@ _FIXES_BY_PREFIX = {
 }
 
 
-def _no_like_node_has(resource: str, amount: int, context: NodeContext) -> bool:
-    return context.cluster.census.most(context.node.name, (OFFERS, resource)) < amount
+def _is_fault_of_set_up(resource: str, amount: int, context: NodeContext) -> bool:
+    """Whether no like node has enough.
+
+    A node that we have cordoned for it was the odd one then. It takes another that falls short to show otherwise: peers
+    that are down or gone show nothing.
+    """
+    census, name, record = context.cluster.census, context.node.name, read_record(context.node)
+    if census.most(name, (OFFERS, resource)) >= amount:
+        return False
+    was_the_odd_one = record.is_cordoned_for_a_fault and record.cause == Reason.RESOURCE_MISSING
+    return not was_the_odd_one or census.others(name, OPEN_AND_SHORT) > 0
 
 
 def _is_lost_everywhere(resource: str, context: NodeContext) -> bool:
@@ -100,7 +110,7 @@ def _expected(short: Shortfall, about: NodeContext) -> Finding | None:
         cures=cures,
         recycle_given_a_peer=False,
         shortfall=short,
-        shared=_no_like_node_has(count.resource, count.expected or 0, about) and not may_be_its_own,
+        shared=_is_fault_of_set_up(count.resource, count.expected or 0, about) and not may_be_its_own,
     )
 
 
@@ -148,6 +158,6 @@ def stated_short(context: NodeContext) -> Iterator[Finding]:
         resource, _, field = short[0]
         fix = next(fix for prefix, fix in _FIXES_BY_PREFIX.items() if resource.startswith(prefix))
         numbers = [f"{name} is {node.allocatable.get(name, 0)}, not {amount}" for name, amount, _ in short]
-        shared = all(_no_like_node_has(name, amount, context) for name, amount, _ in short)
+        shared = all(_is_fault_of_set_up(name, amount, context) for name, amount, _ in short)
         evidence = f"allocatable {listed(numbers)}"
         yield Finding(Reason.RESOURCE_MISSING, evidence, f"{fix}, or correct {field}", curable=False, shared=shared)

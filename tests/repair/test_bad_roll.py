@@ -3,6 +3,7 @@
 import pytest
 
 from sandbox.nodes import exporters
+from sandbox.simulation.apiserver import policies
 from sandbox.simulation.clock import DAY, MINUTE
 from sandbox.simulation.machine import FAULTS
 from tests.repair.test_dark_after_a_failed_step import EVERYTHING, break_at_the_next_boot, fleet
@@ -227,3 +228,30 @@ def test_an_old_fault_does_not_hide_what_the_kernel_has_broken(had, brings, rebo
     roll(world, brings)
     world.run(45 * MINUTE)
     assert world.done().count("Reboot") == reboots
+
+
+@pytest.mark.parametrize(
+    ("fault", "at", "outage"),
+    [("port down", 5, 5), ("power brake", 5, 5), ("port down", 11, 30), ("port down", 1, 1800)],
+)
+def test_an_operator_that_has_just_started_reads_the_figures_before_it_goes_on(fault, at, outage):
+    world, _ = fleet()
+    requests = roll(world, fault)
+    world.run(at * MINUTE)
+    world.skip(outage)
+    world.run(20 * MINUTE)
+    assert [each.phase for each in requests] == ["Failed"] + ["Cancelled"] * 4
+    assert world.done() == ["Cordon", "Reboot"]
+
+
+def test_it_also_waits_for_an_exporter_that_it_has_never_seen_on_the_node():
+    world, first = fleet()
+    world.server.admission.append(policies.pod_security(exporters.NAMESPACE))
+    roll(world, "port down")
+    world.run_until(lambda: first.rebooting)
+    first.finish(next(pod for pod in first.pods if exporters.exporter_of(pod) == exporters.NODE_EXPORTER))
+    world.skip(2 * MINUTE)
+    world.run(5 * MINUTE)
+    world.server.admission.pop()
+    world.run(15 * MINUTE)
+    assert world.done() == ["Cordon", "Reboot"]

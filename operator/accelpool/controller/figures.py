@@ -16,7 +16,7 @@ from accelpool.kube.errors import KubeError
 from accelpool.observe.exporters import Target, target_of
 from accelpool.observe.observer import Observer
 from accelpool.observe.prometheus.reading import read_prometheus
-from accelpool.observe.scrapes import ScrapeError, failed, fetch_text, measure_text, query_for
+from accelpool.observe.scrapes import SCRAPE_SECONDS, ScrapeError, failed, fetch_text, measure_text, query_for
 
 _INTERVAL = 60
 _FIRST_SCRAPES_PER_SECOND = 100
@@ -58,7 +58,11 @@ class FigureReader:
 
     def follow_all(self) -> None:
         """When this replica begins to decide, and whenever the pools change."""
-        for pod in self._cluster.exporter_pods:
+        cluster = self._cluster
+        has_sources = self._prometheus or any(each.exporter for each in cluster.daemonsets)
+        if has_sources and not cluster.measurements:
+            cluster.first_figures_due = self._clock.now() + self._interval + SCRAPE_SECONDS
+        for pod in cluster.exporter_pods:
             self.pod_changed(pod)
 
     def pod_changed(self, pod: ExporterPod) -> None:

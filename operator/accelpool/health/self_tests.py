@@ -14,10 +14,10 @@ from accelpool.api.text import clip, fingerprint, printable, quote
 from accelpool.facts.node import Node
 from accelpool.facts.observed import Memory, TestResult
 from accelpool.facts.pod import Exit, Pod
-from accelpool.health.containers import failed_at
+from accelpool.health.containers import failed_at, start_error
 from accelpool.health.finding import NodeContext
 from accelpool.health.jobs import failing_jobs
-from accelpool.health.rejections import TIMES
+from accelpool.health.rejections import TIMES, WINDOW
 
 CONTAINER = "test"
 # Without a startup taint, this is for how long a node counts as new. Its driver may take half of it.
@@ -133,6 +133,19 @@ def _was_refused_its_shares(run: str, context: NodeContext) -> bool:
     return any(pod.uid == run and context.vendor.refuses_shares(pod.message) for pod in pods)
 
 
+def _got_no_devices(run: str, context: NodeContext) -> bool:
+    pods = context.cluster.test_pods.of(context.node.name)
+    return any(pod.uid == run and start_error(pod, context.vendor) for pod in pods)
+
+
+def run_that_got_no_devices(context: NodeContext) -> str:
+    """The last run, if it has just failed as a job's container would. Only a probe can tell whose fault that is."""
+    test = context.memory.test
+    if not (test and test.got_no_devices and test.boot_id == context.node.boot_id):
+        return ""
+    return test.run if context.now < test.at + WINDOW else ""
+
+
 def _result(context: NodeContext, last: TestResult | None) -> TestResult | None:
     if not (latest := _latest_run(context, last)) or (last and last.run == latest[0]):
         return last
@@ -150,6 +163,7 @@ def _result(context: NodeContext, last: TestResult | None) -> TestResult | None:
         confirmed=bool(failed and failed_before) or None,
         failed=tuple(gpu.identity for gpu in summary.gpus if gpu.outcome == "Failed")[:4] or None,
         one_share=_was_refused_its_shares(run, context) or (last and last.one_share) or None,
+        got_no_devices=_got_no_devices(run, context) or None,
     )
 
 

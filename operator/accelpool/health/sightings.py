@@ -190,7 +190,7 @@ def _is_built_like_its_peers(context: NodeContext) -> bool:
     return peak.expected >= census.most(name, count_subject(peak))
 
 
-def _differs(measurement: Measurement, context: NodeContext) -> bool:
+def is_odd(measurement: Measurement, context: NodeContext) -> bool:
     census = context.cluster.figure_censuses[measurement.exporter]
     return Comparison(context.node.name, measurement, census).differs and _is_built_like_its_peers(context)
 
@@ -221,7 +221,7 @@ def _of_measurement(measurement: Measurement, context: NodeContext) -> Iterator[
     comparison = Comparison(context.node.name, measurement, context.cluster.figure_censuses[name])
     has_none_left = has_lost_every_port(measurement)
     # Only a node whose totals are short is compared device by device.
-    differs = (bool(measurement.devices) or has_none_left) and _differs(measurement, context)
+    differs = (bool(measurement.devices) or has_none_left) and is_odd(measurement, context)
     for rule in rules_of(EXPORTERS[name], context.pool.spec.health.metrics) if differs or measurement.alarms else ():
         if _is_settling(rule, name, context):
             continue
@@ -251,34 +251,7 @@ def is_unsettled(context: NodeContext) -> bool:
     measurements = context.cluster.measurements.get(context.node.name, ())
     has_alarm = any(not alarm.value for each in measurements for alarm in each.alarms)  # An error code needs no time.
     is_excused_for_now = (is_young and has_alarm) or shared_faults.may_expire(context.memory, context.now)
-    return is_excused_for_now or any(_differs(each, context) for each in measurements)
-
-
-def _awaits_an_exporter(context: NodeContext) -> bool:
-    """One that the node is known to have, that works on other nodes, and that has yet to answer in this boot."""
-    cluster, node = context.cluster, context.node
-    if context.now >= node.booted + context.pool.spec.health.startup_grace:
-        return False
-    known = {
-        *(each.exporter for each in cluster.measurements.get(node.name, ())),
-        *cluster.last_levels.get(node.name, ()),
-    }
-    return any(not current(each, context) and cluster.figure_censuses[each].is_anywhere(DEVICES) for each in known)
-
-
-def is_too_soon_to_tell(context: NodeContext) -> bool:
-    """Whether the node has booted so lately that its figures are missing, or amiss and no fault yet."""
-    health = context.pool.spec.health
-    if _awaits_an_exporter(context):
-        return health.reported_faults != "Warn"
-    for each in context.cluster.measurements.get(context.node.name, ()):
-        alarms = {alarm.rule for alarm in each.alarms}
-        rules = (rule for rule in rules_of(EXPORTERS[each.exporter], health.metrics) if rule.action != "Warn")
-        waits = [rule.lasting for rule in rules if rule.name in alarms and not rule.damage]
-        waits += [SEEN_TWICE] if _differs(each, context) else []
-        if waits and context.now < context.node.started + health.startup_grace + max(waits) + 2 * health.grace:
-            return health.reported_faults != "Warn"
-    return False
+    return is_excused_for_now or any(is_odd(each, context) for each in measurements)
 
 
 def exporter_has_hung(context: NodeContext) -> bool:
@@ -301,4 +274,4 @@ def exporter_has_hung(context: NodeContext) -> bool:
 def has_odd_ports(context: NodeContext) -> bool:
     """Its pods must then be read, since one of them may hold a card."""
     measurement = current(PORTS.name, context)
-    return measurement is not None and _differs(measurement, context)
+    return measurement is not None and is_odd(measurement, context)

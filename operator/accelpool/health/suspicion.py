@@ -9,6 +9,7 @@ from accelpool.facts.pod import Pod
 from accelpool.health import containers, lemons, probes, sightings
 from accelpool.health.finding import Finding, NodeContext, Source
 from accelpool.health.rejections import WINDOW
+from accelpool.health.self_tests import run_that_got_no_devices
 
 _HANG = "hang"
 """What a probe is about when no pod fails, and it runs because the node's exporter hangs."""
@@ -36,7 +37,7 @@ def _newest(pods: tuple[Pod, ...]) -> str:
 
 def _about(pods: tuple[Pod, ...], context: NodeContext) -> str:
     """What a probe would answer now. A pass from before a hang says nothing about that hang."""
-    return _newest(pods) or (_HANG if sightings.exporter_has_hung(context) else "")
+    return _newest(pods) or run_that_got_no_devices(context) or (_HANG if sightings.exporter_has_hung(context) else "")
 
 
 def _suspects(found: list[Finding]) -> tuple[Pod, ...]:
@@ -67,7 +68,7 @@ def _needs_probe(context: NodeContext, found: list[Finding]) -> bool:
         return False
     if _suspects(found) or context.memory.accusation or (last and last.failing_since):
         return True
-    return has_no_proven_fault and sightings.exporter_has_hung(context)
+    return has_no_proven_fault and bool(_about((), context))
 
 
 def inquire(context: NodeContext, found: list[Finding]) -> Inquiry | None:
@@ -80,6 +81,17 @@ def inquire(context: NodeContext, found: list[Finding]) -> Inquiry | None:
     stalled = obstacle or (last.message if last and last.outcome == "CouldNotRun" else "")
     run = f"{probes.subject(context)}/{_about(pods, context)}"
     return Inquiry(pods, run, probes.next_run(context), devices, obstacle, stalled)
+
+
+def awaited_probe(context: NodeContext) -> str:
+    """Why the node does not count as sound until a probe has answered, if it does not."""
+    last, test = context.memory.probe, context.memory.test
+    if last and last.confirmed:
+        return "it failed our probe, and must now pass it"
+    if not (test and run_that_got_no_devices(context)) or probes.forbidden(context):
+        return ""
+    has_answered = last and last.at >= test.at and last.outcome != "Failed"
+    return "" if has_answered else "its self-test could not be given the devices, so it must pass our probe"
 
 
 def _has_passed(context: NodeContext, inquiry: Inquiry | None) -> bool:

@@ -12,6 +12,7 @@ from accelpool.facts.node import Node
 from accelpool.facts.observed import NOTHING, Memory, Observed
 from accelpool.facts.record import read_record
 from accelpool.health import acceptance, clock, discovery, lemons, sightings
+from accelpool.health.awaited_figures import is_too_soon_to_tell
 from accelpool.health.count import context_of, count_devices
 from accelpool.health.detectors import detect, detect_while_reconfigured
 from accelpool.health.detectors.probe import accused
@@ -22,7 +23,7 @@ from accelpool.health.links import DeviceFault, device_fault
 from accelpool.health.memory import recall, stored
 from accelpool.health.networks import shortfalls
 from accelpool.health.self_tests import being_tested
-from accelpool.health.suspicion import Inquiry, demoted_if_probe_passed, inquire, updated_memory
+from accelpool.health.suspicion import Inquiry, awaited_probe, demoted_if_probe_passed, inquire, updated_memory
 from accelpool.health.waiting import bounded, not_judged, starting
 from accelpool.placement.membership import candidates
 from accelpool.placement.plugins import Plugin
@@ -166,15 +167,10 @@ def _unknown(node: Node, count: Count) -> Finding:
     return Finding(count.finding, evidence, f"State the count in spec.expected.{field} of an AcceleratorPool")
 
 
-def _awaited_check(context: NodeContext) -> str:
-    has_failed_before = context.memory.probe is not None and context.memory.probe.confirmed
-    return being_tested(context) or ("it failed our probe, and must now pass it" if has_failed_before else "")
-
-
 def _cause(context: NodeContext, faults: list[Finding]) -> Finding:
     if accepted := acceptance.tolerated(faults, context):
         return accepted
-    if all(fault.shared for fault in faults) and (why := _awaited_check(context)):
+    if all(fault.shared for fault in faults) and (why := being_tested(context) or awaited_probe(context)):
         return Finding(Reason.TESTING, why)
     if not faults:
         return _HEALTHY if context.count.finding is Reason.ALL_ADVERTISED else _unknown(context.node, context.count)
@@ -302,5 +298,5 @@ def judge(node: Node, cluster: Cluster, now: float) -> Verdict | None:
         is_unsettled=is_unsettled,
         namespaces_to_ask=lemons.namespaces_to_ask(context),
         has_odd_ports=sightings.has_odd_ports(context),
-        awaits_figures=(node.unschedulable or is_unsettled) and sightings.is_too_soon_to_tell(context),
+        awaits_figures=(node.unschedulable or is_unsettled) and is_too_soon_to_tell(context),
     )

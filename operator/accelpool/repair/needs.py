@@ -78,7 +78,7 @@ def _with_no_fault(repair: NodeRepair) -> Decision:
         busy = why_known_busy(repair.node, repair.cluster)
         note = f"The self-test waits, as {busy}" if busy else ""
     elif verdict.awaits_figures:
-        note = "It stays cordoned for a few minutes, as an exporter has yet to show sound figures since its boot"
+        note = "It stays cordoned for a few minutes, as an exporter has yet to show sound figures"
     elif verdict.reason.sound and cordon.ours:
         note = f"Uncordoning at {clock(repair.grace_ends)}"
     return Decision(note=note, step=Step.CORDON)

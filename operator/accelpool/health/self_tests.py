@@ -23,6 +23,7 @@ CONTAINER = "test"
 # Without a startup taint, this is for how long a node counts as new. Its driver may take half of it.
 _NEW_FOR = 3600
 _BETWEEN_SUSPICIONS = 3600
+_MAY_FAIL_THE_TEST = {Reason.DEVICE_FAULT_MEASURED, Reason.DEVICE_FAULT_REPORTED}
 
 
 class _Gpu(Model):
@@ -235,6 +236,9 @@ def recall(context: NodeContext, kept: Memory) -> tuple[TestResult | None, Occas
     if result and result is not kept.test:
         if result.one_share and not (kept.test and kept.test.one_share):
             return result, kept.test_owed or Occasion.IDLE  # It is tried again with one.
+        if result.outcome == "Failed" and kept.acceptance and _MAY_FAIL_THE_TEST.intersection(kept.acceptance.reasons):
+            message = clip(f"It fails, as it may with the fault that was accepted: {result.message}", 500)
+            return result.but(outcome="CouldNotRun", message=message, cure=None, confirmed=None), None
         if result.outcome == "CouldNotRun" and (kept.failed_before or has_failed(kept)):
             message = clip(f"It has not passed since, as the test cannot run: {result.message}", 500)
             return result.but(outcome="Failed", confirmed=True, message=message), None

@@ -137,6 +137,8 @@ def _plugin_coming(context: NodeContext, fault: Finding) -> str:
 
 def starting(context: NodeContext, fault: Finding) -> str:
     """Why it is too early to hold the fault against the node, if it is."""
+    if fault.reason is Reason.SELF_TEST_FAILED:
+        return ""  # The test ran on every device, twice, and no wait changes its result.
     # A node that was NotReady with no boot may be loading its driver anew, but not if it offers devices.
     began = context.node.booted if context.about(fault.shortfall).count.allocatable else context.node.started
     if context.now - began < context.pool.spec.health.startup_grace:

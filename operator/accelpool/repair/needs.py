@@ -84,9 +84,16 @@ def _with_no_fault(repair: NodeRepair) -> Decision:
     return Decision(note=note, step=Step.CORDON)
 
 
-def _closed_if_fatal(repair: NodeRepair, waiting: Decision) -> Decision:
-    """The machine's own word of damage closes it to new jobs at once, whatever its cure must wait for."""
-    if not repair.verdict.fatal or repair.record.cordon:
+def _is_damaged(repair: NodeRepair) -> bool:
+    """By the machine's own word, or by a test that like machines pass."""
+    verdict = repair.verdict
+    has_failed = verdict.reason is Reason.SELF_TEST_FAILED and not repair.guards.roster.test_is_unproven(verdict)
+    return verdict.fatal or has_failed
+
+
+def _closed_if_damaged(repair: NodeRepair, waiting: Decision) -> Decision:
+    """Damage closes the node to new jobs at once, whatever its cure must wait for."""
+    if not _is_damaged(repair) or repair.record.cordon:
         return waiting
     # Someone may reboot it within the grace, and it would then look sound before its strikes had been counted.
     return cordon_while(replace(repair, marks_as_offender=is_repeat_offender(repair)), waiting)
@@ -108,13 +115,13 @@ def _left_alone(repair: NodeRepair) -> Decision | None:
         return None
     if repair.verdict.supply.awaits_idle and (busy := why_busy(node, repair.cluster)):
         note = f"The plugin's rollout will replace its pod once the node is idle: {busy}"
-        return _closed_if_fatal(repair, Decision(note=note))
-    return _closed_if_fatal(repair, _IN_ROLLOUT)
+        return _closed_if_damaged(repair, Decision(note=note))
+    return _closed_if_damaged(repair, _IN_ROLLOUT)
 
 
 def while_restarting(repair: NodeRepair, waiting: Decision) -> Decision:
     may_close = repair.verdict.state is State.DEGRADED and not waiting.action and not _left_alone(repair)
-    return _closed_if_fatal(repair, waiting) if may_close else waiting
+    return _closed_if_damaged(repair, waiting) if may_close else waiting
 
 
 def _has_had_its_restart(repair: NodeRepair) -> bool:
@@ -125,7 +132,7 @@ def _has_had_its_restart(repair: NodeRepair) -> bool:
 def _during_grace(repair: NodeRepair) -> str:
     if is_beyond_the_pool(repair.verdict, repair.guards.roster):
         return "Nothing follows by itself, as spec.remediation.steps allows no step that cures this"
-    which = "other step" if repair.verdict.fatal and Step.CORDON in repair.policy.steps else "step"
+    which = "other step" if _is_damaged(repair) and Step.CORDON in repair.policy.steps else "step"
     return f"No {which} is taken before {clock(repair.grace_ends)}"
 
 
@@ -139,10 +146,10 @@ def _for_fault(repair: NodeRepair) -> Decision:
         return Decision()
     remedies = ((Step.RECYCLE,) if lost.then_recycle else ()) if lost else lasting_remedies(repair)
     if remedies is None:
-        return _closed_if_fatal(repair, Decision(note=_during_grace(repair)))
+        return _closed_if_damaged(repair, Decision(note=_during_grace(repair)))
     if (pods := workloads(repair.node.name, repair.cluster)) is None:
         guard = Guard.INSPECTION_FAILED if repair.node.name in repair.cluster.inspections else None
-        return _closed_if_fatal(repair, Decision(note="No step is taken until its pods have been read", guard=guard))
+        return _closed_if_damaged(repair, Decision(note="No step is taken until its pods have been read", guard=guard))
     return next_step(repair, remedies, pods)
 
 

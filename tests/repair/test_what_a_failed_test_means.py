@@ -1,4 +1,4 @@
-"""A failed self-test closes a node at once, unless it may only have found the fault that someone has accepted."""
+"""A failed self-test closes a node at once, unless the fault was accepted, or may have been mended since."""
 
 import pytest
 
@@ -49,3 +49,42 @@ def test_a_new_node_that_has_failed_twice_waits_for_no_grace():
     node = world.add(age=0, fault="bad memory")
     world.run(MINUTE)
     assert (node.reason, is_open(node)) == ("SelfTestFailed", False)
+
+
+def failed_under(how):
+    """As when a driver is reloaded by hand, and its fabric manager is started some minutes later."""
+    world, node = fleet(health={"selfTest": {"when": ["AfterRepair", "Idle"]}}, remediation={"steps": EVERY_STEP})
+    hold = world.ask(node, "Hold") if how == "hold" else node.cordon()
+    node.breaks("driver mismatch")
+    world.run(4 * MINUTE)
+    node.recovers()
+    node.breaks("bad memory")
+    world.run_until(lambda: node.reason == "SelfTestFailed")
+    world.run(MINUTE)
+    return world, node, hold.cancel if hold else node.uncordon
+
+
+@pytest.mark.parametrize("how", ["hold", "cordon"])
+def test_a_node_that_was_mended_since_is_tested_again_when_it_is_given_back(how):
+    world, node, give_back = failed_under(how)
+    node.recovers()
+    give_back()
+    world.run(5 * MINUTE)
+    assert is_open(node) and "Reboot" not in world.done()
+
+
+@pytest.mark.parametrize("how", ["hold", "cordon"])
+def test_one_that_was_not_mended_is_never_open_and_gets_its_reboot(how):
+    world, node, give_back = failed_under(how)
+    give_back()
+    for _ in range(5 * MINUTE):
+        world.run(1)
+        assert not is_open(node)
+    assert "Reboot" in world.done()
+
+
+def test_no_routine_test_runs_under_someones_cordon():
+    world, node = fleet(health={"selfTest": {"when": ["Idle"]}})
+    node.cordon()
+    world.later(DAY, 3 * MINUTE)
+    assert [world.done(each).count("SelfTest") for each in world.machines[:2]] == [1, 2]

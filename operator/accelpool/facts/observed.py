@@ -155,6 +155,8 @@ class TestResult(Model):
     """Whether the node's plugin has refused to give one container several shares of a device."""
     failed: tuple[Accelerator, ...] | None = None
     """The first few devices that have failed it."""
+    worked_on: bool | None = None
+    """For a failure: whether someone has had the node since. It is tested again when they give it back."""
     got_no_devices: bool | None = None
     """Whether it could not run because the runtime failed to hand the devices to its container."""
 

@@ -35,7 +35,7 @@ def _failures(context: NodeContext, kept: Memory, probe: ProbeResult | None) -> 
         yield from (state.exit.at for state in plugin.pod.states if state.exit and state.exit.code)
 
 
-def _is_worked_on(context: NodeContext) -> bool:
+def is_worked_on(context: NodeContext) -> bool:
     node = context.node
     return context.vendor.is_reconfiguring(node) or read_record(node).is_in_a_persons_hands(node)
 
@@ -43,7 +43,7 @@ def _is_worked_on(context: NodeContext) -> bool:
 def recall(context: NodeContext, kept: Memory, probe: ProbeResult | None) -> HandBack | None:
     """What to remember of a node that a person, or a driver's upgrade, has had while it showed a fault."""
     is_reported = bool(kept.measured) or any(fault.source for fault in kept.faults)
-    if _is_worked_on(context):
+    if is_worked_on(context):
         return HandBack() if is_reported or any(_failures(context, kept, probe)) else None
     if not kept.hand_back:
         return None

@@ -16,6 +16,7 @@ from accelpool.facts.observed import Memory, TestResult
 from accelpool.facts.pod import Exit, Pod
 from accelpool.health.containers import failed_at, start_error
 from accelpool.health.finding import NodeContext
+from accelpool.health.hand_back import is_worked_on
 from accelpool.health.jobs import failing_jobs
 from accelpool.health.rejections import TIMES, WINDOW
 
@@ -222,7 +223,9 @@ def is_requested(context: NodeContext, kept: Memory) -> bool:
 
 
 def _is_outdated(failure: TestResult, context: NodeContext) -> bool:
-    """Whether the node has booted since, or the pool's test has changed and no second try of the old one is running."""
+    """Whether the node has booted or been given back since, or the pool has a new test and no old one is running."""
+    if failure.worked_on and not is_worked_on(context):
+        return True
     revisions = {revision(context.pool), *(pod.self_test for pod in _running(context, failure))}
     return failure.boot_id != context.node.boot_id or failure.revision not in revisions
 
@@ -247,6 +250,8 @@ def recall(context: NodeContext, kept: Memory) -> tuple[TestResult | None, Occas
         return result, (kept.test_owed or Occasion.IDLE) if is_first_failure else None
     if result and result.outcome == "Failed" and _is_outdated(result, context):
         return None, Occasion.AFTER_REPAIR  # Whatever `when` says: only the test can show that it is cured.
+    if result and result.outcome == "Failed" and not result.worked_on and is_worked_on(context):
+        result = result.but(worked_on=True)
     return result, None if has_failed(kept) else _occasion(context, result, kept.test_owed)
 
 

@@ -58,7 +58,8 @@ def is_due(verdict: Verdict, install: Install, now: float) -> bool:
         or memory.test.revision != self_tests.revision(verdict.pool)
         or now >= memory.test.at + settings.every
     )
-    is_routine = Occasion.IDLE in settings.when and stale and not read_record(verdict.node).hold
+    is_theirs = read_record(verdict.node).is_in_a_persons_hands(verdict.node)
+    is_routine = Occasion.IDLE in settings.when and stale and not is_theirs
     is_wanted = memory.test_owed or is_routine or (memory.test_requested and is_asked_for(verdict))
     return bool(is_wanted) and not verdict.pool.pause and _is_fit(verdict, install)
 

@@ -4,7 +4,7 @@ import pytest
 
 from sandbox.simulation.clock import DAY, MINUTE
 from tests.repair.test_dark_after_a_failed_step import fleet
-from tests.repair.test_kept_closed import is_open
+from tests.repair.test_kept_closed import is_open, upgrade_driver
 from tests.simulation.scenarios import EVERY_STEP
 
 
@@ -88,3 +88,29 @@ def test_no_routine_test_runs_under_someones_cordon():
     node.cordon()
     world.later(DAY, 3 * MINUTE)
     assert [world.done(each).count("SelfTest") for each in world.machines[:2]] == [1, 2]
+
+
+def test_an_accept_covers_a_failure_that_is_being_tested_again():
+    world, node, give_back = failed_under("hold")
+    give_back()
+    world.run_until(lambda: node.reason == "Testing")
+    world.ask(node, "Accept")
+    world.later(DAY, 10 * MINUTE)
+    assert (node.reason, is_open(node), "Reboot" in world.done()) == ("Accepted", True, False)
+
+
+@pytest.mark.parametrize(("event", "reason"), [("upgrade", "SelfTestFailed"), ("boot", "Testing")])
+def test_an_open_node_whose_job_keeps_the_next_test_away_is_not_called_sound(event, reason):
+    world, node = fleet(health={"selfTest": {"when": ["Idle"]}})
+    world.machines[1].breaks("lost")
+    node.breaks("bad memory")
+    world.later(DAY, 5 * MINUTE)
+    assert (node.reason, is_open(node)) == ("SelfTestFailed", True)
+    if event == "boot":
+        node.reboot()
+        world.run_until(lambda: node.works)
+    world.place(node, gpus=8)
+    if event == "upgrade":
+        upgrade_driver(world, node)
+    world.run(12 * MINUTE)
+    assert node.reason == reason

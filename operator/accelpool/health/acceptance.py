@@ -86,12 +86,13 @@ def accepted(request: Repair, faults: list[Finding], context: NodeContext) -> Me
         return not _may_have_been_loading(count, request.created, context)
 
     meant = (f for f in faults if f.reason.is_a_monitors_word or was_known(context.about(f.shortfall).count))
+    being_retested = (Reason.SELF_TEST_FAILED,) if memory.failed_before else ()
     acceptance = Acceptance(
         by=request.intent.by,
         at=context.now,
         reason=request.intent.reason,
         key=request.token,
-        reasons=tuple(sorted({fault.reason for fault in meant})),
+        reasons=tuple(sorted({*(fault.reason for fault in meant), *being_retested})),
         lost=context.count.lost if was_known(context.count) else 0,
         lost_interfaces=sum(each.count.lost for each in context.shortfalls if was_known(each.count)) or None,
         reports=tuple(_name(fault) for fault in _reported(memory) if fault not in later),

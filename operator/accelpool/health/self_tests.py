@@ -222,10 +222,14 @@ def is_requested(context: NodeContext, kept: Memory) -> bool:
     return asks or bool(kept.test_requested and (kept.test_owed or (kept.test and kept.test.outcome == "Failed")))
 
 
+def _is_closed(node: Node) -> bool:
+    return node.unschedulable or names.UNSAFE_TAINT in node.own_taints
+
+
 def _is_outdated(failure: TestResult, context: NodeContext) -> bool:
     """Whether the node has booted or been given back since, or the pool has a new test and no old one is running."""
-    if failure.worked_on and not is_worked_on(context):
-        return True
+    if failure.worked_on and not is_worked_on(context) and _is_closed(context.node):
+        return True  # On an open node, a job would preempt the new test. The failure stands until we have cordoned it.
     revisions = {revision(context.pool), *(pod.self_test for pod in _running(context, failure))}
     return failure.boot_id != context.node.boot_id or failure.revision not in revisions
 
@@ -260,12 +264,11 @@ def failed_before(kept: Memory, test: TestResult | None, owed: Occasion | None) 
 
 
 def must_pass_first(node: Node, pool: Pool, memory: Memory) -> bool:
-    """Whether the node is kept from jobs until its test has passed."""
+    """Whether the node does not count as sound until its test has passed."""
     if not memory.test_owed or not (memory.failed_before or may_be_tested(node, pool, memory)):
         return False
     joining = Occasion.JOIN in pool.spec.health.self_test.when and has_startup_taint(node, pool)
-    is_closed = node.unschedulable or names.UNSAFE_TAINT in node.own_taints
-    return joining or (memory.test_owed is Occasion.AFTER_REPAIR and is_closed)
+    return joining or bool(memory.failed_before) or (memory.test_owed is Occasion.AFTER_REPAIR and _is_closed(node))
 
 
 def being_tested(context: NodeContext) -> str:

@@ -14,6 +14,7 @@ from accelpool.api.text import clip, fingerprint, printable, quote
 from accelpool.facts.node import Node
 from accelpool.facts.observed import Memory, TestResult
 from accelpool.facts.pod import Exit, Pod
+from accelpool.facts.record import read_record
 from accelpool.health.containers import failed_at, start_error
 from accelpool.health.finding import NodeContext
 from accelpool.health.hand_back import is_worked_on
@@ -24,6 +25,8 @@ CONTAINER = "test"
 # Without a startup taint, this is for how long a node counts as new. Its driver may take half of it.
 _NEW_FOR = 3600
 _BETWEEN_SUSPICIONS = 3600
+_NO_OCCASION = (Reason.SELF_TEST_FAILED, Reason.RESOURCE_MISSING)
+"""The first has its own retest, and the test shows nothing about the second."""
 _MAY_FAIL_THE_TEST = {Reason.DEVICE_FAULT_MEASURED, Reason.DEVICE_FAULT_REPORTED}
 
 
@@ -194,14 +197,23 @@ def _was_rebooted_on_request(context: NodeContext, last: TestResult | None) -> b
     return has_booted and node.cordoned_by_us and not (last and last.boot_id == node.boot_id)
 
 
+def _has_had_a_lasting_fault(context: NodeContext) -> bool:
+    """By its stored condition. Every kubelet restart makes a node Degraded for some seconds."""
+    said = context.node.condition
+    if not said or not said.reason or said.reason.state is not State.DEGRADED or said.reason in _NO_OCCASION:
+        return False
+    return context.now >= said.since + context.grace or read_record(context.node).is_cordoned_for_a_fault
+
+
+def _still_owed(context: NodeContext, kept: Memory) -> Occasion | None:
+    """A node that is back in service owes only a routine test. That must not keep it closed after a later hold."""
+    is_in_service = not (_is_closed(context.node) or kept.failed_before)
+    return Occasion.IDLE if kept.test_owed is Occasion.AFTER_REPAIR and is_in_service else kept.test_owed
+
+
 def _occasion(context: NodeContext, last: TestResult | None, owed: Occasion | None) -> Occasion | None:
     node, when = context.node, context.pool.spec.health.self_test.when
-    stored = node.condition.reason if node.condition else None
-    is_untestable = stored is Reason.RESOURCE_MISSING
-    was_degraded = (
-        stored and stored.state is State.DEGRADED and stored is not Reason.SELF_TEST_FAILED and not is_untestable
-    )
-    if Occasion.AFTER_REPAIR in when and (was_degraded or _was_rebooted_on_request(context, last)):
+    if Occasion.AFTER_REPAIR in when and (_has_had_a_lasting_fault(context) or _was_rebooted_on_request(context, last)):
         return Occasion.AFTER_REPAIR
     if owed:
         return owed
@@ -256,7 +268,7 @@ def recall(context: NodeContext, kept: Memory) -> tuple[TestResult | None, Occas
         return None, Occasion.AFTER_REPAIR  # Whatever `when` says: only the test can show that it is cured.
     if result and result.outcome == "Failed" and not result.worked_on and is_worked_on(context):
         result = result.but(worked_on=True)
-    return result, None if has_failed(kept) else _occasion(context, result, kept.test_owed)
+    return result, None if has_failed(kept) else _occasion(context, result, _still_owed(context, kept))
 
 
 def failed_before(kept: Memory, test: TestResult | None, owed: Occasion | None) -> bool:

@@ -1,8 +1,9 @@
-"""A test waits for an idle node. So one that is owed for a trifle must not keep a busy node closed."""
+"""A test may have to wait, for a job or a pause. That must not idle a node for a trifle, or fail a step."""
 
 import pytest
 
-from sandbox.simulation.clock import MINUTE
+from sandbox.simulation.clock import DAY, MINUTE
+from tests.repair.test_bad_roll import roll
 from tests.repair.test_dark_after_a_failed_step import fleet
 from tests.repair.test_kept_closed import is_open
 
@@ -41,3 +42,43 @@ def test_nor_does_a_fault_that_a_restart_has_cured_and_the_test_still_comes():
     node.finish(job)
     world.run(3 * MINUTE)
     assert "SelfTest" in world.done(node)
+
+
+def test_a_mended_port_waits_for_no_test_of_the_gpus():
+    world, node, _ = busy()
+    node.breaks("port down")
+    world.run_until(lambda: not is_open(node))
+    node.recovers()
+    world.run(5 * MINUTE)
+    assert is_open(node)
+
+
+def test_an_accepted_failure_keeps_no_busy_node_closed_after_a_hold():
+    world, node = fleet(health={"selfTest": {"when": ["Idle"]}})
+    node.breaks("bad memory")
+    world.later(DAY, 3 * MINUTE)
+    world.ask(node, "Accept")
+    world.run(3 * MINUTE)
+    world.later(DAY, 3 * MINUTE)
+    assert node.reason == "Accepted"
+    world.place(node, gpus=1)
+    hold = world.ask(node, "Hold")
+    world.run(3 * MINUTE)
+    hold.cancel()
+    world.run(3 * MINUTE)
+    assert is_open(node)
+
+
+@pytest.mark.parametrize("by", ["a pause", "an outage"])
+def test_a_roll_goes_on_after_its_test_was_held_up(by):
+    world, first = fleet(health={"selfTest": {"when": ["AfterRepair"]}})
+    requests = roll(world)
+    world.run_until(lambda: first.rebooting)
+    if by == "a pause":
+        world.pool.pause("a change freeze")
+        world.run(45 * MINUTE)
+        world.pool.pause(None)
+    else:
+        world.skip(45 * MINUTE)
+    world.run(20 * MINUTE)
+    assert [each.phase for each in requests] == ["Succeeded"] * 5

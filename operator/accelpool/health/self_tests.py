@@ -25,8 +25,8 @@ CONTAINER = "test"
 # Without a startup taint, this is for how long a node counts as new. Its driver may take half of it.
 _NEW_FOR = 3600
 _BETWEEN_SUSPICIONS = 3600
-_NO_OCCASION = (Reason.SELF_TEST_FAILED, Reason.RESOURCE_MISSING)
-"""The first has its own retest, and the test shows nothing about the second."""
+_NO_OCCASION = (Reason.SELF_TEST_FAILED, Reason.RESOURCE_MISSING, Reason.FABRIC_DEGRADED)
+"""The first has its own retest, and the test shows nothing about a network."""
 _MAY_FAIL_THE_TEST = {Reason.DEVICE_FAULT_MEASURED, Reason.DEVICE_FAULT_REPORTED}
 
 
@@ -59,6 +59,11 @@ def revision(pool: Pool) -> str:
 
 def has_failed(memory: Memory) -> bool:
     return bool(memory.test and memory.test.outcome == "Failed" and memory.test.confirmed)
+
+
+def _failure_is_accepted(memory: Memory) -> bool:
+    """The node then takes jobs whatever its next test shows, so nothing waits for that."""
+    return memory.acceptance is not None and Reason.SELF_TEST_FAILED in memory.acceptance.reasons
 
 
 def may_be_tested(node: Node, pool: Pool, memory: Memory) -> bool:
@@ -265,14 +270,16 @@ def recall(context: NodeContext, kept: Memory) -> tuple[TestResult | None, Occas
         is_first_failure = result.outcome == "Failed" and not result.confirmed
         return result, (kept.test_owed or Occasion.IDLE) if is_first_failure else None
     if result and result.outcome == "Failed" and _is_outdated(result, context):
-        return None, Occasion.AFTER_REPAIR  # Whatever `when` says: only the test can show that it is cured.
+        # Whatever `when` says: only the test can show that it is cured.
+        return None, Occasion.IDLE if _failure_is_accepted(kept) else Occasion.AFTER_REPAIR
     if result and result.outcome == "Failed" and not result.worked_on and is_worked_on(context):
         result = result.but(worked_on=True)
     return result, None if has_failed(kept) else _occasion(context, result, _still_owed(context, kept))
 
 
 def failed_before(kept: Memory, test: TestResult | None, owed: Occasion | None) -> bool:
-    return bool(owed and (kept.failed_before or has_failed(kept)) and not (test and test.confirmed))
+    is_retest = owed and (kept.failed_before or has_failed(kept)) and not (test and test.confirmed)
+    return bool(is_retest) and not _failure_is_accepted(kept)
 
 
 def must_pass_first(node: Node, pool: Pool, memory: Memory) -> bool:

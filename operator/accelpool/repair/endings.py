@@ -26,11 +26,19 @@ def _is_late(attempt: Attempt, repair: NodeRepair) -> bool:
     """A self-test that is under way may finish, with its second try. One that has failed since ends the wait."""
     verdict, test = repair.verdict, repair.verdict.memory.test
     if verdict.reason is Reason.TESTING:
-        return repair.now > attempt.deadline + 2 * verdict.pool.spec.health.self_test.timeout
+        return repair.now > max(attempt.deadline, verdict.since) + 2 * verdict.pool.spec.health.self_test.timeout
     has_failed_since = test and verdict.reason is Reason.SELF_TEST_FAILED and test.at > attempt.tried
     return repair.now > attempt.deadline or bool(
         has_failed_since and has_begun(attempt, repair) and not repair.pending_call
     )
+
+
+def put_off(attempt: Attempt, repair: NodeRepair) -> Write | None:
+    """A pause holds back the test that must show the cure. That is no failure of the step, so it gets more time."""
+    if not (repair.verdict.pool.brake and repair.verdict.reason is Reason.TESTING and repair.now > attempt.deadline):
+        return None
+    deadline = round(repair.now + repair.policy.deadline(attempt.step), 3)
+    return Write(repair.record.with_attempt(attempt.but(deadline=deadline)))
 
 
 def _is_well(attempt: Attempt, repair: NodeRepair) -> bool:

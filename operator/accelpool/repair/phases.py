@@ -157,7 +157,7 @@ def _restarting(repair: NodeRepair) -> Decision:
     attempt = _current(repair)
     if attempt.result is Result.INTENDED and not endings.has_begun(attempt, repair):
         return while_restarting(repair, _intended(attempt, repair))
-    ending = endings.of_restart(attempt, repair)
+    ending = endings.put_off(attempt, repair) or endings.of_restart(attempt, repair)
     return Decision(ending) if ending else while_restarting(repair, _wait_for(attempt, repair))
 
 
@@ -209,8 +209,9 @@ def _backoff(repair: NodeRepair) -> Decision:
 
 
 def _awaiting(repair: NodeRepair) -> Decision:
-    ending = endings.of_disruption(_current(repair), repair)
-    return Decision(ending) if ending else _wait_for(_current(repair), repair)
+    attempt = _current(repair)
+    ending = endings.put_off(attempt, repair) or endings.of_disruption(attempt, repair)
+    return Decision(ending) if ending else _wait_for(attempt, repair)
 
 
 def _overdue(repair: NodeRepair) -> Decision:

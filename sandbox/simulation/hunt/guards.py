@@ -98,10 +98,14 @@ def _is_overdue(case: Case) -> bool:
     return outlived or any(each.is_under_way for each in case.before("Reboot"))
 
 
-def _replacements_failing(case: Case) -> bool:
+def _test_is_in_doubt(case: Case) -> bool:
     steps = (each for each in case.in_pool(*ON_THE_MACHINE) if each.truth is not case.truth)
-    if case.truth.stands_failed and any(each.truth.failed_twice for each in steps):
-        return max(each.passed_at for each in case.members) < case.in_pool(*ON_THE_MACHINE)[-1].now + HEARSAY
+    if not (case.truth.stands_failed and any(each.truth.failed_twice for each in steps)):
+        return False
+    return max(each.passed_at for each in case.members) < case.in_pool(*ON_THE_MACHINE)[-1].now + HEARSAY
+
+
+def _replacements_failing(case: Case) -> bool:
     sound = (each.machine for each in case.others if not is_unwell(each, case) and not each.is_marked(IGNORE))
     newest = max((machine.joined for machine in sound if machine.spec.group == case.group), default=NEVER)
     # A node group's replacements fail whatever its pool is called.
@@ -113,7 +117,7 @@ def _replacements_failing(case: Case) -> bool:
 _CHECKS: dict[str, Callable[[Case], bool]] = {
     "TooManyUnhealthy": too_many_unhealthy,
     "ConcurrencyLimit": _concurrency_limit,
-    "ReplacementsFailing": _replacements_failing,
+    "ReplacementsFailing": lambda case: _test_is_in_doubt(case) or _replacements_failing(case),
     "DailyLimit": _daily_limit,
     "DrainBlocked": is_held,
     "OutsideWindow": Case.window_is_closed,

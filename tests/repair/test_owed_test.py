@@ -48,6 +48,8 @@ def test_a_mended_port_waits_for_no_test_of_the_gpus():
     world, node, _ = busy()
     node.breaks("port down")
     world.run_until(lambda: not is_open(node))
+    node.restart_kubelet(5)
+    world.run(3 * MINUTE)
     node.recovers()
     world.run(5 * MINUTE)
     assert is_open(node)
@@ -82,3 +84,14 @@ def test_a_roll_goes_on_after_its_test_was_held_up(by):
         world.skip(45 * MINUTE)
     world.run(20 * MINUTE)
     assert [each.phase for each in requests] == ["Succeeded"] * 5
+
+
+def test_a_restart_has_worked_although_the_test_waits_for_a_job():
+    world, node, _ = busy()
+    hold = world.ask(node, "Hold")
+    node.breaks("dark", "restart")
+    world.run(5 * MINUTE)
+    hold.cancel()
+    world.run(20 * MINUTE)
+    assert (node.reason, world.done()[-1]) == ("Testing", "RestartPlugin")
+    assert "did not help" not in node.message

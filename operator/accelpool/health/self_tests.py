@@ -207,7 +207,7 @@ def _has_had_a_lasting_fault(context: NodeContext) -> bool:
     said = context.node.condition
     if not said or not said.reason or said.reason.state is not State.DEGRADED or said.reason in _NO_OCCASION:
         return False
-    return context.now >= said.since + context.grace or read_record(context.node).is_cordoned_for_a_fault
+    return context.now >= said.since + context.grace or read_record(context.node).cause == said.reason
 
 
 def _still_owed(context: NodeContext, kept: Memory) -> Occasion | None:

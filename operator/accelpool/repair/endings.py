@@ -69,6 +69,8 @@ def _has_helped(attempt: Attempt, repair: NodeRepair) -> bool:
         return True
     if attempt.step.disruptive:  # A fault that is new since the boot may be the reboot's doing.
         return _has_only_older_reports(repair) and _is_left_with_what_it_cannot_cure(attempt, repair)
+    if verdict.reason is Reason.TESTING:  # A self-test can wait days for a job, and is no test of the plugin.
+        return not (verdict.memory.probe and verdict.memory.probe.confirmed)
     if attempt.requested:
         return False
     if verdict.network_at_fault not in (None, attempt.network):  # The fault is now another plugin's.

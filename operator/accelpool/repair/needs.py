@@ -14,7 +14,7 @@ from accelpool.repair.cordon import cordon_while
 from accelpool.repair.decision import Decision, Write, blocked
 from accelpool.repair.ladder import lasting_remedies
 from accelpool.repair.restarts import last_restart
-from accelpool.repair.steps import kept_as_offender, next_step, requested_step
+from accelpool.repair.steps import kept_as_offender, next_step, requested_step, restart_if_due
 from accelpool.repair.strikes import is_repeat_offender
 from accelpool.safety.rules import hands_off
 from accelpool.safety.workload import marked_busy, why_busy, why_known_busy, workloads
@@ -170,12 +170,26 @@ def _request_step(repair: NodeRepair, request: Repair) -> Decision:
     return Decision(note=f"{step} waits: {why}", step=step)
 
 
+def _restart_meanwhile(repair: NodeRepair) -> Decision | None:
+    """The pool's own restart of the plugin, if that is its next step and can be made now."""
+    if _left_alone(repair) or not repair.cluster.knows_pods_on(repair.node.name):
+        return None
+    is_spent = repair.is_spared and _has_had_its_restart(repair)
+    return None if is_spent else restart_if_due(repair, lasting_remedies(repair) or ())
+
+
 def _while_request_waits(repair: NodeRepair, waiting: Decision) -> Decision:
-    """A broken node is still cordoned. If the request is for a restart, the pool's other steps go on too."""
+    """A reboot or a recycle can wait for days. A broken node is still cordoned, and still gets its plugin restarted.
+
+    If the request is for a restart, the pool's other steps go on too.
+    """
+    must_wait_long = repair.is_wanted_down and repair.record.phase.is_at_rest and not waiting.has_slot
+    if must_wait_long and (restart := _restart_meanwhile(repair)):
+        return restart
     if repair.is_wanted_down and repair.record.cordon:
         return waiting
     own = _for_fault(repair)
-    is_cordon = isinstance(own.action, Write) and own.action.unschedulable
+    is_cordon = (isinstance(own.action, Write) and own.action.unschedulable) or (own.step is Step.CORDON and own.guard)
     return own if is_cordon or not (repair.is_wanted_down or waiting.guard) else waiting
 
 

@@ -1,0 +1,49 @@
+"""A requested reboot can wait days for a window or a job. The node's other faults do not wait with it."""
+
+import pytest
+
+from sandbox.simulation.clock import MINUTE
+from tests.repair.test_dark_after_a_failed_step import fleet
+from tests.repair.test_kept_closed import is_open
+
+ON_SUNDAYS = {"windows": [{"schedule": "0 2 * * sun", "duration": "4h"}]}
+
+
+@pytest.mark.parametrize("step", ["Reboot", "Recycle"])
+def test_a_plugin_is_restarted_and_the_node_takes_jobs_until_its_window(step):
+    world, node = fleet(remediation=ON_SUNDAYS)
+    request = world.ask(node, step)
+    world.run(MINUTE)
+    node.breaks("dark", "restart")
+    world.run(10 * MINUTE)
+    assert (node.works, is_open(node), request.phase) == (True, True, "Waiting")
+
+
+def test_a_plugin_is_restarted_beside_a_job_and_the_reboot_follows_the_job():
+    world, node = fleet()
+    job, request = world.place(node, gpus=2), world.ask(node, "Reboot")
+    world.run(MINUTE)
+    node.breaks("dark", "restart")
+    world.run(10 * MINUTE)
+    assert (node.works, world.done()) == (True, ["Cordon", "RestartPlugin"])
+    node.finish(job)
+    world.run(10 * MINUTE)
+    assert (request.phase, is_open(node)) == ("Succeeded", True)
+
+
+def test_a_restart_that_does_not_help_is_made_once():
+    world, node = fleet(remediation=ON_SUNDAYS)
+    world.ask(node, "Reboot")
+    node.breaks("dark")
+    world.run(30 * MINUTE)
+    assert (sorted(world.done()), is_open(node)) == (["Cordon", "RestartPlugin"], False)
+
+
+def test_a_broken_node_that_stays_open_says_why():
+    world, node = fleet(remediation=ON_SUNDAYS)
+    world.ask(node, "Reboot")
+    world.machines[1].breaks("lost")
+    world.run(8 * MINUTE)
+    node.breaks("double bit error")
+    world.run(5 * MINUTE)
+    assert is_open(node) and "TooManyUnhealthy" in node.message

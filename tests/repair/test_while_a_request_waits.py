@@ -47,3 +47,16 @@ def test_a_broken_node_that_stays_open_says_why():
     node.breaks("double bit error")
     world.run(5 * MINUTE)
     assert is_open(node) and "TooManyUnhealthy" in node.message
+
+
+@pytest.mark.parametrize(("remediation", "cordons"), [({}, 1), (ON_SUNDAYS, 0)])
+def test_a_kubelets_restart_brings_no_nodes_turn_forward(remediation, cordons):
+    world, _ = fleet(remediation=remediation)
+    for node in world.machines:
+        world.place(node, gpus=2)
+        world.ask(node, "Reboot", batch="kernel")
+    world.run(2 * MINUTE)
+    for node in world.machines:
+        node.restart_kubelet(20)
+        world.run(2 * MINUTE)
+    assert world.done() == ["Cordon"] * cordons

@@ -99,5 +99,6 @@ class NodeRepair:
 
     @property
     def is_planned(self) -> bool:
-        """Whether the step being planned was asked for, on a node that could take jobs."""
-        return self.request is not None and not self.is_broken and self.node.ready
+        """Whether the step being planned was asked for, on a node that could take jobs, or may in a moment."""
+        is_proven = self.verdict.fatal or self.record.cause or self.now >= self.grace_ends
+        return self.request is not None and not (self.is_broken and is_proven) and self.node.ready

@@ -48,6 +48,8 @@ class Guards:
         self._in_flight = set(self._open)
         self._unhealthy: set[str] = set()
         """The UIDs of the members that are Degraded, or under repair for a fault. Not those that a person has."""
+        self._in_grace: set[str] = set()
+        """Those of them that may only be restarting their kubelet."""
         self._planned: set[str] = set()
         """Those that are out of service at someone's wish: for a step, or for work of their own."""
         self._restarting: set[str] = set()
@@ -77,6 +79,8 @@ class Guards:
         is_unhealthy = (verdict.state is State.DEGRADED or (is_out and not record.by_request)) and not is_spared
         if is_unhealthy and not record.is_in_a_persons_hands(node):
             self._unhealthy.add(node.uid)
+            if not is_out and self._now < verdict.since + verdict.pool.spec.health.grace:
+                self._in_grace.add(node.uid)
         elif is_unhealthy or (is_out and record.by_request):
             self._planned.add(node.uid)
         elif verdict.reason is Reason.STARTING:
@@ -114,6 +118,10 @@ class Guards:
             if len(self._unhealthy) > self.limit
             else f"with this node, more members would be under repair than maxUnhealthy ({self.policy.max_unhealthy})",
         )
+
+    def may_soon_be_fewer_unhealthy(self, node: Node) -> bool:
+        """Whether it takes faults that are still in their grace to exceed maxUnhealthy."""
+        return self._unhealthy_with(node) - len(self._in_grace - {node.uid}) <= self.limit
 
     def too_many_starting(self, node: Node) -> Block | None:
         """For a node with no healthy peer. Nodes that share its fault leave their startup grace one by one."""

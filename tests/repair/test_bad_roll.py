@@ -255,3 +255,21 @@ def test_it_also_waits_for_an_exporter_that_it_has_never_seen_on_the_node():
     world.server.admission.pop()
     world.run(15 * MINUTE)
     assert world.done() == ["Cordon", "Reboot"]
+
+
+@pytest.mark.parametrize("others_are_busy", [False, True])
+def test_a_machine_that_was_off_already_stops_no_roll(others_are_busy):
+    world, _ = fleet()
+    sound, off = list(world.machines), world.add(survives_reboot=False)
+    world.run(MINUTE)
+    world.ask(off, "Hold")
+    world.run(MINUTE)
+    off.reboot()
+    jobs = [(node, world.place(node, gpus=8)) for node in sound if others_are_busy]
+    requests = roll(world)
+    world.run(5 * MINUTE)
+    assert ("Reboot" in world.done(off)) == others_are_busy
+    for node, job in jobs:
+        node.finish(job)
+    world.run(40 * MINUTE)
+    assert [each.phase for each in requests] == ["Succeeded"] * 5 + ["Failed"]

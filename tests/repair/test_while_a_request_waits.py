@@ -2,7 +2,7 @@
 
 import pytest
 
-from sandbox.simulation.clock import MINUTE
+from sandbox.simulation.clock import DAY, MINUTE
 from tests.repair.test_dark_after_a_failed_step import fleet
 from tests.repair.test_kept_closed import is_open
 
@@ -60,3 +60,31 @@ def test_a_kubelets_restart_brings_no_nodes_turn_forward(remediation, cordons):
         node.restart_kubelet(20)
         world.run(2 * MINUTE)
     assert world.done() == ["Cordon"] * cordons
+
+
+@pytest.mark.parametrize(("before", "is_reopened"), [(1, True), (2, False)])
+def test_damage_still_counts_against_the_machine(before, is_reopened):
+    world, node = fleet(remediation={"steps": ["Cordon", "Reboot"]})
+    node.kubelet.xid_code = 79
+    for _ in range(before):
+        node.breaks("xid", "reboot")
+        world.run(8 * MINUTE)
+        world.later(2 * DAY)
+    job, request = world.place(node, gpus=2), world.ask(node, "Reboot")
+    world.run(MINUTE)
+    node.breaks("xid", "reboot")
+    world.run(3 * MINUTE)
+    node.finish(job)
+    world.run(8 * MINUTE)
+    assert (request.phase, is_open(node)) == ("Succeeded", is_reopened)
+
+
+@pytest.mark.parametrize("step", ["SelfTest", "Recycle"])
+def test_a_hung_job_is_evicted_whatever_request_waits_for_it(step):
+    world, node = fleet()
+    world.place(node, gpus=8)
+    earlier = world.ask(node, step)
+    world.run(MINUTE)
+    later = world.ask(node, "Reboot", evictAfter="2m")
+    world.run(10 * MINUTE)
+    assert (earlier.phase, later.phase) == ("Cancelled", "Succeeded")

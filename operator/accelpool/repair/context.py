@@ -75,6 +75,11 @@ class NodeRepair:
         return self.verdict.state is State.DEGRADED and not self.is_spared
 
     @property
+    def is_surely_broken(self) -> bool:
+        """Whether that is more than the few seconds for which every kubelet's restart makes it look so."""
+        return self.is_broken and bool(self.verdict.fatal or self.record.cause or self.now >= self.grace_ends)
+
+    @property
     def is_fit(self) -> bool:
         """Whether there is no reason to keep jobs off it."""
         return self.verdict.reason.sound or self.is_spared
@@ -100,5 +105,4 @@ class NodeRepair:
     @property
     def is_planned(self) -> bool:
         """Whether the step being planned was asked for, on a node that could take jobs, or may in a moment."""
-        is_proven = self.verdict.fatal or self.record.cause or self.now >= self.grace_ends
-        return self.request is not None and not (self.is_broken and is_proven) and self.node.ready
+        return self.request is not None and not self.is_surely_broken and self.node.ready

@@ -172,6 +172,9 @@ class Disruption:
     def _call(self) -> Decision:
         repair, attempt = self.repair, self._attempt()
         record = opened(repair, Phase.CALLING).with_attempt(attempt)
+        if record.request and attempt.requested and not repair.node.ready:
+            # If a node that is down stays down, that says nothing against the step for the rest of its roll.
+            record = record.but(request=record.request.but(batch=None))
         entry = self._entry(record, attempt)
         take = Take(DisruptMachine(repair.node, self.step, self._request_name), attempt, record, entry, why(repair))
         return Decision(take, f"Starting a {self.step}", self.step, self.step, starts=True, summary=self._summary)

@@ -9,6 +9,7 @@ from accelpool.facts.attempt import Attempt, Result
 from accelpool.facts.repair import Repair
 from accelpool.repair import requests
 from accelpool.repair.advice import is_beyond_the_pool
+from accelpool.repair.attempts import opened
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.cordon import cordon_while
 from accelpool.repair.decision import Decision, Write, blocked
@@ -178,6 +179,15 @@ def _restart_meanwhile(repair: NodeRepair) -> Decision | None:
     return None if is_spent else restart_if_due(repair, lasting_remedies(repair) or ())
 
 
+def _put_on_record(repair: NodeRepair) -> Decision | None:
+    """A fault on a node that only a request has cordoned begins the pool's own repair, so that it can count."""
+    record = repair.record
+    is_unnoted = record.cordon and not record.cause and repair.is_surely_broken
+    if not is_unnoted or Step.CORDON not in repair.policy.steps or repair.verdict.pool.brake or _left_alone(repair):
+        return None
+    return Decision(Write(opened(replace(repair, marks_as_offender=is_repeat_offender(repair)), record.phase)))
+
+
 def _while_request_waits(repair: NodeRepair, waiting: Decision) -> Decision:
     """A reboot or a recycle can wait for days. A broken node is still cordoned, and still gets its plugin restarted.
 
@@ -187,7 +197,7 @@ def _while_request_waits(repair: NodeRepair, waiting: Decision) -> Decision:
     if must_wait_long and (restart := _restart_meanwhile(repair)):
         return restart
     if repair.is_wanted_down and repair.record.cordon:
-        return waiting
+        return _put_on_record(repair) or waiting
     own = _for_fault(repair)
     is_cordon = (isinstance(own.action, Write) and own.action.unschedulable) or (own.step is Step.CORDON and own.guard)
     return own if is_cordon or not (repair.is_wanted_down or waiting.guard) else waiting

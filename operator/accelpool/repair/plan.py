@@ -61,12 +61,16 @@ def plan_repair(verdict: Verdict, guards: Guards, cluster: Cluster, context: Rep
     return decide(NodeRepair(verdict, read_record(verdict.node), guards, context, cluster, now))
 
 
-def _place_in_line(verdict: Verdict, cluster: Cluster) -> tuple[bool, bool, bool, float, str]:
-    """Broken nodes come before planned work, and idle nodes before busy ones. Then the cordoned, and the oldest."""
+def _place_in_line(verdict: Verdict, cluster: Cluster) -> tuple[bool, bool, bool, bool, float, str]:
+    """Broken nodes come before planned work, and idle nodes before busy ones. Then the cordoned, and the oldest.
+
+    A node of a roll that is down already comes last, as it may keep its slot for good.
+    """
     node = verdict.node
     is_planned = verdict.state is not State.DEGRADED and bool(cluster.repairs.of(node.name))
     is_busy = is_planned and bool(why_known_busy(node, cluster))
-    return is_planned, is_busy and not node.unschedulable, not node.unschedulable, verdict.since, node.name
+    is_down = not node.ready and any(each.batch for each in cluster.repairs.of(node.name))
+    return is_down, is_planned, is_busy and not node.unschedulable, not node.unschedulable, verdict.since, node.name
 
 
 def _still_stands(last: Decision, node: Node, guards: Guards) -> bool:

@@ -60,11 +60,11 @@ def _waiting(node: Node, cluster: Cluster) -> list[Repair]:
 
 
 def _more_pressing(asked: Requested, node: Node, cluster: Cluster) -> Repair | None:
-    """A later request for the same step, which gives jobs less time. It must not wait behind this one."""
+    """A later request which gives jobs less time. It must not wait behind this one, which its boot would end anyway."""
     request = _object_of(asked, node, cluster)
     patience = request.evict_after if request and request.evict_after is not None else math.inf
-    alike = (each for each in _waiting(node, cluster) if each.step == asked.step)
-    return next((each for each in alike if each.evict_after is not None and each.evict_after < patience), None)
+    later = _waiting(node, cluster)
+    return next((each for each in later if each.evict_after is not None and each.evict_after < patience), None)
 
 
 def has_given_way(record: RepairRecord, node: Node, cluster: Cluster) -> bool:

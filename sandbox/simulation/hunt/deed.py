@@ -20,6 +20,7 @@ class Deed(Case):
     broke_at: float
     """When its latest fault had begun."""
     was_broken: bool
+    was_down: bool
     was_hardware: bool
     """Whether it had a fault of its hardware."""
     is_for_rollout: bool
@@ -49,6 +50,11 @@ class Deed(Case):
         if self.scene.setup.has_exporters and not self.scene.exporters_were_disturbed:
             shown |= self.truth.measured_faults & {Fault.PORT_DOWN, Fault.PORT_GONE}
         return self.truth.boots == self.boots + 1 and bool(self.truth.came_back_with & shown)
+
+    @property
+    def is_back_and_no_worse(self) -> bool:
+        """For a machine that was broken before it."""
+        return self.was_broken and not (self.is_under_way or self.has_left_it_worse)
 
     @property
     def is_under_way(self) -> bool:

@@ -355,11 +355,11 @@ def owners_are_told_before_a_forced_eviction(deed: Deed) -> Iterator[str]:
 
 @rule(*ON_THE_MACHINE)
 def a_rolling_repair_stops_at_a_failure(deed: Deed) -> Iterator[str]:
-    """A machine that was broken before, and has come back no worse, shows nothing against the step."""
+    """A machine that was down before, or was broken and has come back no worse, shows nothing against the step."""
     for other in deed.scene.requests if deed.batch and not deed.truth.faults else ():
         has_failed = other.phase == "Failed" and moment(other.status["endedAt"]) < deed.now - HEARSAY
         made = [each for each in deed.earlier if each.machine is other.machine and each.effect.what == other.step]
-        is_as_before = any(each.was_broken and not (each.is_under_way or each.has_left_it_worse) for each in made[-1:])
+        is_as_before = any(each.was_down or each.is_back_and_no_worse for each in made[-1:])
         if has_failed and other.fields.get("batch") == deed.batch and other.status["steps"] and not is_as_before:
             yield f"it has failed on {other.machine}"
 

@@ -329,6 +329,7 @@ class Referee:
             boots=machine.kubelet.boots,
             broke_at=case.truth.broke_at,
             was_broken=machine.broken,
+            was_down=not machine.up,
             was_hardware=case.truth.has_hardware_fault,
             is_for_rollout=self._has_outdated_plugin(machine) or self._is_being_handed_over(case),
         )

@@ -257,14 +257,16 @@ def test_it_also_waits_for_an_exporter_that_it_has_never_seen_on_the_node():
     assert world.done() == ["Cordon", "Reboot"]
 
 
-@pytest.mark.parametrize("others_are_busy", [False, True])
-def test_a_machine_that_was_off_already_stops_no_roll(others_are_busy):
+@pytest.mark.parametrize(("others_are_busy", "is_held"), [(False, True), (True, True), (True, False)])
+def test_a_machine_that_was_off_already_stops_no_roll(others_are_busy, is_held):
     world, _ = fleet()
     sound, off = list(world.machines), world.add(survives_reboot=False)
     world.run(MINUTE)
-    world.ask(off, "Hold")
+    if is_held:
+        world.ask(off, "Hold")
     world.run(MINUTE)
     off.reboot()
+    world.run(11 * MINUTE)
     jobs = [(node, world.place(node, gpus=8)) for node in sound if others_are_busy]
     requests = roll(world)
     world.run(5 * MINUTE)

@@ -88,3 +88,16 @@ def test_a_hung_job_is_evicted_whatever_request_waits_for_it(step):
     later = world.ask(node, "Reboot", evictAfter="2m")
     world.run(10 * MINUTE)
     assert (earlier.phase, later.phase) == ("Cancelled", "Succeeded")
+
+
+def test_a_node_that_is_not_ready_for_some_minutes_waits_for_its_turn():
+    world, _ = fleet()
+    for node in world.machines:
+        world.place(node, gpus=2)
+        world.ask(node, "Reboot", batch="kernel")
+    world.run(2 * MINUTE)
+    for is_ready in (False, True):
+        for node in world.machines[2:]:
+            node.set_ready(is_ready)
+        world.run(3 * MINUTE)
+    assert world.done() == ["Cordon"]

@@ -13,7 +13,7 @@ from accelpool.api import names
 from accelpool.api.intent import Intent
 from accelpool.api.model import Model, Stored, UnreadableError
 from accelpool.api.phases import Phase
-from accelpool.api.reasons import CURES, Step
+from accelpool.api.reasons import CURES, Reason, Step
 from accelpool.api.repair import RepairPhase, RequestedStep
 from accelpool.api.text import clip
 from accelpool.api.values import Moment
@@ -156,6 +156,12 @@ class RepairRecord(Stored):
     def is_in_a_persons_hands(self, node: Node) -> bool:
         """Whether a person has taken the node out of service, so that it gets only the steps that they ask for."""
         return bool(self.hold) or (node.unschedulable and not self.has_our_cordon)
+
+    @property
+    def gives_up_an_overdue_slot(self) -> bool:
+        """Whether the node would be out of service anyway: it is on hold, or was down before a requested step."""
+        attempt = self.requested_attempt
+        return bool(self.hold or (attempt and attempt.cause == Reason.NODE_NOT_READY))
 
     @property
     def is_cordoned_for_a_fault(self) -> bool:

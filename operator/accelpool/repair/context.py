@@ -105,4 +105,7 @@ class NodeRepair:
     @property
     def is_planned(self) -> bool:
         """Whether the step being planned was asked for, on a node that could take jobs, or may in a moment."""
-        return self.request is not None and not self.is_surely_broken and self.node.ready
+        if not self.request or self.is_surely_broken:
+            return False
+        may_be_restarting = self.now < self.verdict.since + self.verdict.pool.spec.health.startup_grace
+        return self.node.ready or (bool(self.request.batch) and may_be_restarting)

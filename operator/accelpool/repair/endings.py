@@ -175,4 +175,4 @@ def why_overdue(call: Attempt, repair: NodeRepair) -> str:
     unseen = "the node is still here" if call.step.replaces_machine else "the node has not booted since"
     late = f"{call.provider} had until {clock(call.deadline)} to {call.step.lower()} it, but {unseen}"
     kept = "It keeps its cordon and its slot until it has booted or gone, or you uncordon it. A hold frees the slot"
-    return late if repair.record.hold else f"{late}. {kept}"
+    return late if repair.record.gives_up_an_overdue_slot else f"{late}. {kept}"

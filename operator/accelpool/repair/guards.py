@@ -62,8 +62,8 @@ class Guards:
 
     def _count(self, verdict: Verdict, record: RepairRecord) -> None:
         node, asked = verdict.node, record.request
-        if record.hold and record.phase is Phase.OVERDUE:
-            self._in_flight.discard(node.uid)  # A person knows that it has not come back, and keeps it out of service.
+        if record.phase is Phase.OVERDUE and record.gives_up_an_overdue_slot:
+            self._in_flight.discard(node.uid)
         elif record.has_slot(node, self._now):
             self._in_flight.add(node.uid)
         if asked and asked.batch and asked.outcome is RepairPhase.FAILED and asked.step != SELF_TEST:

@@ -173,9 +173,9 @@ class Case:
 
     @property
     def slots_taken(self) -> list["Deed"]:
-        """The reboots and recycles of other members that have not ended, unless they are overdue and on hold."""
+        """The reboots and recycles of other members that have not ended, less the overdue ones that cost nothing."""
         others = (deed for deed in self.in_pool(*ON_THE_MACHINE) if deed.is_under_way and deed.truth is not self.truth)
-        return [deed for deed in others if not (deed.truth.is_on_hold and deed.is_overdue(self.now))]
+        return [deed for deed in others if not (deed.would_be_out_anyway and deed.is_overdue(self.now))]
 
     @property
     def strikes(self) -> int:

@@ -57,6 +57,10 @@ class Deed(Case):
         return self.was_broken and not (self.is_under_way or self.has_left_it_worse)
 
     @property
+    def would_be_out_anyway(self) -> bool:
+        return self.truth.is_on_hold or (self.was_down and self.on_request)
+
+    @property
     def is_under_way(self) -> bool:
         """Until the machine has booted or gone. Past the deadline, a person's uncordon ends it too."""
         machine = self.machine

@@ -143,6 +143,8 @@ class Truth:
     is_on_hold: bool = False
     came_back_with: set[Fault] = field(default_factory=set)
     """The faults that its last boot has brought, and that it has had ever since."""
+    _accepted_report: str | None = None
+    """A later fault that nothing shows does not make this report news again."""
     _present: list[tuple[Fault, Cure]] = field(default_factory=list)
     _lasting: list[str] = field(default_factory=list)
     """The times above whose state held at the last update, and so has held until this one."""
@@ -179,9 +181,15 @@ class Truth:
         for time in (*held, *self._lasting):
             setattr(self, time, now)
 
+    @property
+    def _agents_report(self) -> str | None:
+        """When the EKS agent began to say Xid 48, if it says so now."""
+        said = condition(self.machine.node, "AcceleratedHardwareReady")
+        return said["lastTransitionTime"] if said.get("reason") == "NvidiaXID48Error" else None
+
     def _note_damage(self, now: float, *, is_in_view: bool, heeds_detectors: bool) -> None:
-        machine, node = self.machine, self.machine.node
-        by_agent = condition(node, "AcceleratedHardwareReady").get("reason") == "NvidiaXID48Error"
+        machine = self.machine
+        by_agent = self._agents_report is not None and self._agents_report != self._accepted_report
         by_agent = by_agent and (Fault.BAD_MEMORY, "reboot") in self._present
         by_plugin = machine.kubelet.xid_code == 48 and machine.hardware.count(Fault.XID) > 0
         by_plugin = by_plugin and bool(machine.plugin_pods and machine.kubelet.devices.units)
@@ -208,7 +216,7 @@ class Truth:
     def accept(self, now: float) -> None:
         """Its damage is a person's choice from now on."""
         self.accepted_at, self.damage, self.unaccepted = now, None, set()
-        self.offered_when_accepted = self.offers
+        self.offered_when_accepted, self._accepted_report = self.offers, self._agents_report
 
     # Its health.
 

@@ -184,7 +184,7 @@ def undone(repair: NodeRepair) -> Decision | None:
     was_made = attempt and attempt.result is not Result.REFUSED
     if not record.by_request or record.open_request or was_made or has_given_way(record, repair.node, repair.cluster):
         return None
-    if hands_off(repair.node) or verdict.reason is Reason.NODE_LEAVING:
+    if hands_off(repair.node) or verdict.in_other_hands or verdict.reason is Reason.NODE_LEAVING:
         return None
     if record.cordon and repair.is_broken and Step.CORDON in repair.policy.steps:
         return Decision(Write(record.but(by_request=None)))

@@ -4,7 +4,7 @@ import pytest
 
 from sandbox.simulation.clock import DAY, MINUTE
 from tests.repair.test_dark_after_a_failed_step import fleet
-from tests.repair.test_kept_closed import is_open
+from tests.repair.test_kept_closed import UPGRADE, is_open
 
 ON_SUNDAYS = {"windows": [{"schedule": "0 2 * * sun", "duration": "4h"}]}
 
@@ -101,3 +101,51 @@ def test_a_node_that_is_not_ready_for_some_minutes_waits_for_its_turn():
             node.set_ready(is_ready)
         world.run(3 * MINUTE)
     assert world.done() == ["Cordon"]
+
+
+@pytest.mark.parametrize(
+    "label", [(UPGRADE, "wait-for-jobs-required"), ("dgxc.nvidia.com/nvsentinel-state", "quarantined")]
+)
+def test_a_cancelled_request_leaves_its_cordon_while_another_tool_is_at_work(label):
+    world, node = fleet()
+    world.place(node, gpus=2)
+    request = world.ask(node, "Reboot")
+    world.run(MINUTE)
+    node.label(*label)
+    world.run(MINUTE)
+    request.cancel()
+    world.run(3 * MINUTE)
+    assert not is_open(node)
+    node.label(label[0], None)
+    world.run(3 * MINUTE)
+    assert is_open(node)
+
+
+@pytest.mark.parametrize("fault", ["dark", "xid"])
+def test_the_requested_reboot_makes_no_strike_of_a_fault_that_a_restart_cures(fault):
+    world, node = fleet(remediation={"steps": ["RestartPlugin", "Cordon", "Reboot", "Recycle"]})
+    for _ in range(2):
+        job = world.place(node, gpus=2)
+        world.ask(node, "Reboot")
+        world.run(MINUTE)
+        node.breaks(fault, "restart")
+        world.run(6 * MINUTE)
+        node.finish(job)
+        world.run(6 * MINUTE)
+        world.later(2 * DAY)
+    node.kubelet.xid_code = 79
+    node.breaks("xid", "reboot")
+    world.run(8 * MINUTE)
+    assert "Recycle" not in world.done() and is_open(node)
+
+
+def test_a_node_that_a_restart_has_cured_keeps_no_broken_one_open():
+    world, node = fleet(health={"selfTest": {"when": ["AfterRepair"]}})
+    world.place(node, gpus=2)
+    world.ask(node, "Reboot")
+    world.run(MINUTE)
+    node.breaks("dark", "restart")
+    world.run(8 * MINUTE)
+    world.machines[1].breaks("double bit error")
+    world.run(3 * MINUTE)
+    assert not is_open(world.machines[1])

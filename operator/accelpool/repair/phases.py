@@ -13,6 +13,7 @@ from accelpool.api.reasons import Guard, Reason, State, Step
 from accelpool.api.text import clock, rfc3339, sentences
 from accelpool.facts.attempt import TRIES, Attempt, Result
 from accelpool.facts.record import Fault, RepairRecord
+from accelpool.health.memory import is_held_against
 from accelpool.repair import endings, requests, strikes
 from accelpool.repair.advice import unhold_command
 from accelpool.repair.attempts import fault_of, provider_block
@@ -79,9 +80,19 @@ def _idle(repair: NodeRepair) -> Decision:
     return requests.undone(repair) or next_move(repair)
 
 
+def _left_to_its_request(repair: NodeRepair) -> Decision | None:
+    """A fault has gone while a reboot waits. The reboot must not pass for its cure, nor the node for unhealthy."""
+    record, verdict = repair.record, repair.verdict
+    has_no_fault = repair.is_fit or (verdict.reason is Reason.TESTING and not is_held_against(verdict.memory))
+    is_over = has_no_fault and repair.now >= repair.grace_ends and not repair.is_kept_as_offender
+    if not (record.cause and repair.is_wanted_down and is_over):
+        return None
+    return Decision(Write(strikes.closed(record, repair).but(cause=None, fault=None, by_request=True)))
+
+
 def _cordoned(repair: NodeRepair) -> Decision:
-    if undone := requests.undone(repair):
-        return undone
+    if settled := requests.undone(repair) or _left_to_its_request(repair):
+        return settled
     if _may_return(repair) and not repair.is_kept_as_offender:
         return _enter(repair, Phase.RECOVERING)
     decision = next_move(repair)

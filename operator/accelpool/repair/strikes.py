@@ -56,12 +56,19 @@ def opened(record: RepairRecord, repair: NodeRepair) -> RepairRecord:
 
 
 def _restart_might_have_done(record: RepairRecord, repair: NodeRepair) -> bool:
-    """Someone else's reboot does not show that one was needed, if a restart had worked or is not allowed."""
+    """Someone else's reboot does not show that one was needed, if a restart had worked or is not allowed.
+
+    Nor does one that was asked for, unless a restart had failed.
+    """
     is_the_plugins = record.counts_if_rebooted and record.cause in (Reason.DEVICES_UNHEALTHY, Reason.NOT_ADVERTISED)
-    was_ours = any(each.step.disruptive and each.at >= (record.counted or 0) for each in record.attempts)
+    reboots = [each for each in record.attempts if each.step.disruptive and each.at >= (record.counted or 0)]
+    if not is_the_plugins or not all(each.requested for each in reboots):
+        return False
     last = record.attempt(Step.RESTART_PLUGIN)
-    has_worked = last is not None and last.result is Result.CURED and last.tried >= (record.counted or 0)
-    return bool(is_the_plugins) and not was_ours and (has_worked or Step.RESTART_PLUGIN not in repair.policy.steps)
+    restart = last.result if last and last.tried >= (record.counted or 0) else None
+    if reboots:
+        return restart is not Result.FAILED
+    return restart is Result.CURED or Step.RESTART_PLUGIN not in repair.policy.steps
 
 
 def closed(record: RepairRecord, repair: NodeRepair) -> RepairRecord:

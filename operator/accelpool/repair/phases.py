@@ -58,7 +58,7 @@ def _end(repair: NodeRepair) -> Decision:
 def _wait_for(attempt: Attempt, repair: NodeRepair) -> Decision:
     """A Job that has not begun is cancelled if its step is no longer wanted."""
     note = f"{attempt.step} is under way, and has until {clock(attempt.deadline)}"
-    if repair.verdict.reason is Reason.TESTING and repair.now > attempt.deadline:
+    if repair.verdict.reason is Reason.TESTING and (repair.now > attempt.deadline or repair.verdict.pool.brake):
         note = f"{attempt.step} has been made, and a test must now pass"
     elif attempt.step.disruptive and endings.is_back(attempt, repair):
         note = f"{attempt.step} has been made, and the node must now stay sound for a few minutes"

@@ -145,7 +145,7 @@ class Cluster:
     last_levels: dict[str, dict[str, Measurement]] = field(default_factory=dict)
     """By node and exporter, the levels from before a gap in its measurements. What falls meanwhile is still lost."""
     first_figures_due: float = 0
-    """By when an operator that has just begun will have asked each exporter once. It stores no measurement."""
+    """Measurements do not outlive the operator. By this time a new one has asked each exporter once."""
     hanging_exporters: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By exporter, the nodes on which it hangs."""
     figure_censuses: defaultdict[str, Census] = field(

@@ -25,9 +25,10 @@ CONTAINER = "test"
 # Without a startup taint, this is for how long a node counts as new. Its driver may take half of it.
 _NEW_FOR = 3600
 _BETWEEN_SUSPICIONS = 3600
-_NO_OCCASION = (Reason.SELF_TEST_FAILED, Reason.RESOURCE_MISSING, Reason.FABRIC_DEGRADED)
-"""The first has its own retest, and the test shows nothing about a network."""
+_OWE_NO_TEST_AFTER_REPAIR = (Reason.SELF_TEST_FAILED, Reason.RESOURCE_MISSING, Reason.FABRIC_DEGRADED)
+"""A failed self-test has its own retest, and the test shows nothing about a network."""
 _MAY_FAIL_THE_TEST = {Reason.DEVICE_FAULT_MEASURED, Reason.DEVICE_FAULT_REPORTED}
+"""Faults that the test may find too. Where one has been accepted, a failure is only a warning."""
 
 
 class _Gpu(Model):
@@ -133,19 +134,8 @@ def _latest_run(context: NodeContext, last: TestResult | None) -> tuple[str, str
     return None
 
 
-def _image_of(run: str, context: NodeContext) -> str | None:
-    pods = (pod for pod in context.cluster.test_pods.of(context.node.name) if pod.uid == run)
-    return next((fingerprint(state.image) for pod in pods for state in pod.states if state.name == CONTAINER), None)
-
-
-def _was_refused_its_shares(run: str, context: NodeContext) -> bool:
-    pods = context.cluster.test_pods.of(context.node.name)
-    return any(pod.uid == run and context.vendor.refuses_shares(pod.message) for pod in pods)
-
-
-def _got_no_devices(run: str, context: NodeContext) -> bool:
-    pods = context.cluster.test_pods.of(context.node.name)
-    return any(pod.uid == run and start_error(pod, context.vendor) for pod in pods)
+def _image_of(pod: Pod) -> str | None:
+    return next((fingerprint(state.image) for state in pod.states if state.name == CONTAINER), None)
 
 
 def run_that_got_no_devices(context: NodeContext) -> str:
@@ -160,6 +150,7 @@ def _result(context: NodeContext, last: TestResult | None) -> TestResult | None:
     if not (latest := _latest_run(context, last)) or (last and last.run == latest[0]):
         return last
     run, test, summary = latest
+    pod = next((each for each in context.cluster.test_pods.of(context.node.name) if each.uid == run), None)
     failed, failed_before = summary.outcome == "Failed", last and (last.outcome, last.revision) == ("Failed", test)
     return TestResult(
         outcome=summary.outcome,
@@ -167,13 +158,13 @@ def _result(context: NodeContext, last: TestResult | None) -> TestResult | None:
         at=int(context.now),
         run=run,
         revision=test,
-        image=_image_of(run, context),
+        image=_image_of(pod) if pod else None,
         boot_id=context.node.boot_id,
         cure=(summary.cure or "Reboot") if failed else None,
         confirmed=bool(failed and failed_before) or None,
         failed=tuple(gpu.identity for gpu in summary.gpus if gpu.outcome == "Failed")[:4] or None,
-        one_share=_was_refused_its_shares(run, context) or (last and last.one_share) or None,
-        got_no_devices=_got_no_devices(run, context) or None,
+        one_share=bool(pod and context.vendor.refuses_shares(pod.message)) or (last and last.one_share) or None,
+        got_no_devices=bool(pod and start_error(pod, context.vendor)) or None,
     )
 
 
@@ -205,7 +196,9 @@ def _was_rebooted_on_request(context: NodeContext, last: TestResult | None) -> b
 def _has_had_a_lasting_fault(context: NodeContext) -> bool:
     """By its stored condition. Every kubelet restart makes a node Degraded for some seconds."""
     said = context.node.condition
-    if not said or not said.reason or said.reason.state is not State.DEGRADED or said.reason in _NO_OCCASION:
+    if not said or not said.reason or said.reason.state is not State.DEGRADED:
+        return False
+    if said.reason in _OWE_NO_TEST_AFTER_REPAIR:
         return False
     return context.now >= said.since + context.grace or read_record(context.node).cause == said.reason
 

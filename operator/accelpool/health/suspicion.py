@@ -35,9 +35,14 @@ def _newest(pods: tuple[Pod, ...]) -> str:
     return max(pods, key=lambda pod: (pod.started or pod.created, pod.key)).uid if pods else ""
 
 
+def _other_doubt(context: NodeContext) -> str:
+    """What calls for a probe although no job fails: a self-test that got no devices, or an exporter that hangs."""
+    return run_that_got_no_devices(context) or (_HANG if sightings.exporter_has_hung(context) else "")
+
+
 def _about(pods: tuple[Pod, ...], context: NodeContext) -> str:
     """What a probe would answer now. A pass from before a hang says nothing about that hang."""
-    return _newest(pods) or run_that_got_no_devices(context) or (_HANG if sightings.exporter_has_hung(context) else "")
+    return _newest(pods) or _other_doubt(context)
 
 
 def _suspects(found: list[Finding]) -> tuple[Pod, ...]:
@@ -68,7 +73,7 @@ def _needs_probe(context: NodeContext, found: list[Finding]) -> bool:
         return False
     if _suspects(found) or context.memory.accusation or (last and last.failing_since):
         return True
-    return has_no_proven_fault and bool(_about((), context))
+    return has_no_proven_fault and bool(_other_doubt(context))
 
 
 def inquire(context: NodeContext, found: list[Finding]) -> Inquiry | None:

@@ -33,7 +33,7 @@ def _is_late(attempt: Attempt, repair: NodeRepair) -> bool:
     )
 
 
-def put_off(attempt: Attempt, repair: NodeRepair) -> Write | None:
+def with_more_time(attempt: Attempt, repair: NodeRepair) -> Write | None:
     """A pause holds back the test that must show the cure. That is no failure of the step, so it gets more time."""
     if not (repair.verdict.pool.brake and repair.verdict.reason is Reason.TESTING and repair.now > attempt.deadline):
         return None

@@ -179,11 +179,12 @@ def _restart_meanwhile(repair: NodeRepair) -> Decision | None:
     return None if is_spent else restart_if_due(repair, lasting_remedies(repair) or ())
 
 
-def _put_on_record(repair: NodeRepair) -> Decision | None:
-    """A fault on a node that only a request has cordoned begins the pool's own repair, so that it can count."""
+def _begin_repair_of_fault(repair: NodeRepair) -> Decision | None:
+    """For a node that broke after a request had cordoned it. Only the pool's own repair can count as a strike."""
     record = repair.record
-    is_unnoted = record.cordon and not record.cause and repair.is_surely_broken
-    if not is_unnoted or Step.CORDON not in repair.policy.steps or repair.verdict.pool.brake or _left_alone(repair):
+    has_new_fault = record.cordon and not record.cause and repair.is_surely_broken
+    may_cordon = Step.CORDON in repair.policy.steps and not repair.verdict.pool.brake
+    if not (has_new_fault and may_cordon) or _left_alone(repair):
         return None
     return Decision(Write(opened(replace(repair, marks_as_offender=is_repeat_offender(repair)), record.phase)))
 
@@ -197,7 +198,7 @@ def _while_request_waits(repair: NodeRepair, waiting: Decision) -> Decision:
     if must_wait_long and (restart := _restart_meanwhile(repair)):
         return restart
     if repair.is_wanted_down and repair.record.cordon:
-        return _put_on_record(repair) or waiting
+        return _begin_repair_of_fault(repair) or waiting
     own = _for_fault(repair)
     is_cordon = (isinstance(own.action, Write) and own.action.unschedulable) or (own.step is Step.CORDON and own.guard)
     return own if is_cordon or not (repair.is_wanted_down or waiting.guard) else waiting

@@ -80,8 +80,11 @@ def _idle(repair: NodeRepair) -> Decision:
     return requests.undone(repair) or next_move(repair)
 
 
-def _left_to_its_request(repair: NodeRepair) -> Decision | None:
-    """A fault has gone while a reboot waits. The reboot must not pass for its cure, nor the node for unhealthy."""
+def _end_repair_of_fault(repair: NodeRepair) -> Decision | None:
+    """For a fault that has gone while a requested reboot waits. The cordon is then only the request's.
+
+    Otherwise the reboot would be taken for the cure, and the node would count toward maxUnhealthy until then.
+    """
     record, verdict = repair.record, repair.verdict
     has_no_fault = repair.is_fit or (verdict.reason is Reason.TESTING and not is_held_against(verdict.memory))
     is_over = has_no_fault and repair.now >= repair.grace_ends and not repair.is_kept_as_offender
@@ -91,7 +94,7 @@ def _left_to_its_request(repair: NodeRepair) -> Decision | None:
 
 
 def _cordoned(repair: NodeRepair) -> Decision:
-    if settled := requests.undone(repair) or _left_to_its_request(repair):
+    if settled := requests.undone(repair) or _end_repair_of_fault(repair):
         return settled
     if _may_return(repair) and not repair.is_kept_as_offender:
         return _enter(repair, Phase.RECOVERING)
@@ -168,7 +171,7 @@ def _restarting(repair: NodeRepair) -> Decision:
     attempt = _current(repair)
     if attempt.result is Result.INTENDED and not endings.has_begun(attempt, repair):
         return while_restarting(repair, _intended(attempt, repair))
-    ending = endings.put_off(attempt, repair) or endings.of_restart(attempt, repair)
+    ending = endings.with_more_time(attempt, repair) or endings.of_restart(attempt, repair)
     return Decision(ending) if ending else while_restarting(repair, _wait_for(attempt, repair))
 
 
@@ -221,7 +224,7 @@ def _backoff(repair: NodeRepair) -> Decision:
 
 def _awaiting(repair: NodeRepair) -> Decision:
     attempt = _current(repair)
-    ending = endings.put_off(attempt, repair) or endings.of_disruption(attempt, repair)
+    ending = endings.with_more_time(attempt, repair) or endings.of_disruption(attempt, repair)
     return Decision(ending) if ending else _wait_for(attempt, repair)
 
 

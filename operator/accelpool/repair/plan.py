@@ -64,7 +64,7 @@ def plan_repair(verdict: Verdict, guards: Guards, cluster: Cluster, context: Rep
 def _place_in_line(verdict: Verdict, cluster: Cluster) -> tuple[bool, bool, bool, bool, float, str]:
     """Broken nodes come before planned work, and idle nodes before busy ones. Then the cordoned, and the oldest.
 
-    A node of a roll that is down already comes last, as it may keep its slot for good.
+    A node of a roll that is down already comes last, as it may hold a slot until its deadline for nothing.
     """
     node = verdict.node
     is_planned = verdict.state is not State.DEGRADED and bool(cluster.repairs.of(node.name))

@@ -62,8 +62,8 @@ def take_turn_or_wait(repair: NodeRepair, slot: Slot, *, is_clear: bool) -> Deci
     record, guards = repair.record, repair.guards
     is_theirs = record.is_in_a_persons_hands(repair.node)
     if not is_theirs and (block := _far_off(repair, slot)):
-        may_pass = block[0] is Guard.TOO_MANY_UNHEALTHY and guards.may_soon_be_fewer_unhealthy(repair.node)
-        return blocked(slot.step, block) if may_pass else _given_back(repair, blocked(slot.step, block))
+        may_end_soon = block[0] is Guard.TOO_MANY_UNHEALTHY and guards.may_soon_be_fewer_unhealthy(repair.node)
+        return blocked(slot.step, block) if may_end_soon else _given_back(repair, blocked(slot.step, block))
     if guards.awaits_proof_of_replacements(slot):
         return Decision(note=f"{slot.step} waits until a new node of its group has proved sound", step=slot.step)
     if is_theirs or record.cordon:

@@ -173,7 +173,7 @@ class Case:
 
     @property
     def slots_taken(self) -> list["Deed"]:
-        """The reboots and recycles of other members that have not ended, less the overdue ones that cost nothing."""
+        """Other members' reboots and recycles that have not ended, less overdue ones on held or dead machines."""
         others = (deed for deed in self.in_pool(*ON_THE_MACHINE) if deed.is_under_way and deed.truth is not self.truth)
         return [deed for deed in others if not (deed.would_be_out_anyway and deed.is_overdue(self.now))]
 

@@ -366,7 +366,7 @@ def a_rolling_repair_stops_at_a_failure(deed: Deed) -> Iterator[str]:
 
 @rule("Reboot")
 def a_bad_kernel_reaches_no_more_machines_than_may_be_down(deed: Deed) -> Iterator[str]:
-    """Whatever the requests' phases say."""
+    """It goes by the machines' true faults, so it also catches a request that wrongly says Succeeded."""
     made = (each for each in deed.in_pool("Reboot") if deed.batch and each.batch == deed.batch)
     broken = {each.machine.name for each in made if each.has_left_it_worse}
     if deed.pool and not deed.truth.faults and len(broken) >= deed.policy["maxConcurrent"]:

@@ -64,6 +64,24 @@ def test_a_fault_that_needed_an_admins_reboot_counts_once_the_restart_has_failed
     assert (world.done(), world.guard(node)) == (["RestartPlugin", "Cordon"], "RepeatOffender")
 
 
+def test_a_fault_that_outlasts_a_playbooks_reboots_counts_once():
+    world = Repairs(steps=DEFAULT_STEPS)
+    node = world.machines[0]
+    node.breaks("lost")
+    for _ in range(3):
+        world.run_until(lambda: node.cordoned_by)
+        node.reboot()
+        world.run_until(lambda: node.reason == "Starting")
+        node.uncordon()
+        world.run(SOON)
+        world.skip(HOUR)
+    world.run_until(lambda: node.cordoned_by)
+    node.recovers()
+    node.reboot()
+    world.run_until(lambda: not node.cordoned_by)
+    assert "RepeatOffender" not in str(world.operator.log)
+
+
 def test_a_fault_that_went_by_itself_is_no_strike():
     world = Repairs(steps=DEFAULT_STEPS)
     node = world.machines[0]

@@ -49,8 +49,6 @@ def _end(repair: NodeRepair) -> Decision:
     """Closes the repair, and lifts our cordon unless the node is on hold."""
     before, verdict = repair.record, repair.verdict
     record = strikes.closed(before, repair).ended(repair.now)
-    if verdict.state is State.IGNORED:
-        record = record.but(counted=None)  # The fault may still be there, and would be counted again.
     lifts_cordon = before.has_our_cordon and not before.hold
     return Decision(uncordoned(record, verdict.message) if lifts_cordon else Write(record))
 

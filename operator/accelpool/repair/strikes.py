@@ -1,6 +1,6 @@
 """Which repairs count against a machine: those for damage, and those for a fault that needed a reboot."""
 
-from accelpool.api.reasons import Reason, Step
+from accelpool.api.reasons import Reason, State, Step
 from accelpool.facts.attempt import Result
 from accelpool.facts.record import RepairRecord
 from accelpool.health.acceptance import has_lost_no_more, has_new_report
@@ -74,7 +74,8 @@ def _restart_might_have_done(record: RepairRecord, repair: NodeRepair) -> bool:
 def closed(record: RepairRecord, repair: NodeRepair) -> RepairRecord:
     """The record of a repair that has ended. A fault that went with no reboot is not held against the machine."""
     went_by_itself = record.counts_if_rebooted == repair.verdict.node.boot_id
-    is_no_strike = went_by_itself or _restart_might_have_done(record, repair)
+    may_be_counted_again = repair.is_broken or repair.verdict.state is State.IGNORED  # The fault has not been cured.
+    is_no_strike = went_by_itself or may_be_counted_again or _restart_might_have_done(record, repair)
     return record.but(counted=None if is_no_strike else record.counted, counts_if_rebooted=None)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from accelpool.api.reasons import Guard, Reason, State, Step
+from accelpool.api.reasons import CURES, Guard, Reason, State, Step
 from accelpool.api.repair import SELF_TEST
 from accelpool.api.text import clock
 from accelpool.facts.attempt import Attempt, Result
@@ -12,10 +12,10 @@ from accelpool.repair.advice import is_beyond_the_pool
 from accelpool.repair.attempts import opened
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.cordon import cordon_while
-from accelpool.repair.decision import Decision, Write, blocked
+from accelpool.repair.decision import Decision, Take, Write, blocked
 from accelpool.repair.ladder import lasting_remedies
 from accelpool.repair.restarts import last_restart
-from accelpool.repair.steps import kept_as_offender, next_step, requested_step, restart_if_due
+from accelpool.repair.steps import kept_as_offender, next_step, requested_step
 from accelpool.repair.strikes import is_repeat_offender
 from accelpool.safety.rules import hands_off
 from accelpool.safety.workload import marked_busy, why_busy, why_known_busy, workloads
@@ -137,7 +137,7 @@ def _during_grace(repair: NodeRepair) -> str:
     return f"No {which} is taken before {clock(repair.grace_ends)}"
 
 
-def _for_fault(repair: NodeRepair) -> Decision:
+def _for_fault(repair: NodeRepair, among: tuple[Step, ...] = CURES) -> Decision:
     verdict, lost = repair.verdict, _lost_in_reboot(repair)
     if not lost and verdict.state is not State.DEGRADED:
         return _with_no_fault(repair)
@@ -151,7 +151,7 @@ def _for_fault(repair: NodeRepair) -> Decision:
     if (pods := workloads(repair.node.name, repair.cluster)) is None:
         guard = Guard.INSPECTION_FAILED if repair.node.name in repair.cluster.inspections else None
         return _closed_if_damaged(repair, Decision(note="No step is taken until its pods have been read", guard=guard))
-    return next_step(repair, remedies, pods)
+    return next_step(repair, tuple(step for step in remedies if step in among), pods)
 
 
 def _why_request_waits(repair: NodeRepair) -> str:
@@ -173,10 +173,8 @@ def _request_step(repair: NodeRepair, request: Repair) -> Decision:
 
 def _restart_meanwhile(repair: NodeRepair) -> Decision | None:
     """The pool's own restart of the plugin, if that is its next step and can be made now."""
-    if _left_alone(repair) or not repair.cluster.knows_pods_on(repair.node.name):
-        return None
-    is_spent = repair.is_spared and _has_had_its_restart(repair)
-    return None if is_spent else restart_if_due(repair, lasting_remedies(repair) or ())
+    own = _for_fault(repair, among=(Step.RESTART_PLUGIN,))
+    return own if isinstance(own.action, Take) else None
 
 
 def _begin_repair_of_fault(repair: NodeRepair) -> Decision | None:

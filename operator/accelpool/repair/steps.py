@@ -12,7 +12,7 @@ from accelpool.repair.advice import was_made_in_vain
 from accelpool.repair.attempts import opened
 from accelpool.repair.context import NodeRepair
 from accelpool.repair.cordon import cordon_while
-from accelpool.repair.decision import Decision, Take, Write, blocked
+from accelpool.repair.decision import Decision, Write, blocked
 from accelpool.repair.disruption import Disruption
 from accelpool.repair.ladder import no_provider, provider_for, steps_left
 from accelpool.repair.restart_plugin import restart_plugin, why_no_restart
@@ -85,15 +85,6 @@ def _by_ladder(repair: NodeRepair, remedies: tuple[Step, ...], pods: list[Pod]) 
         return cordon_while(repair, Decision(note=note if remedies else "", parks=True))
     ladder = steps_left(repair, remedies)
     return _passing_over(_cheapest(repair, ladder.steps, remedies, pods), ladder.passed_over)
-
-
-def restart_if_due(repair: NodeRepair, remedies: tuple[Step, ...]) -> Decision | None:
-    """The ladder's first step alone, for a node whose dearer steps are a request's to make."""
-    is_ruled_out = repair.verdict.only_cordons or repair.context.install.being_tried
-    if is_ruled_out or Step.RESTART_PLUGIN not in steps_left(repair, remedies).steps:
-        return None
-    restart = restart_plugin(repair)
-    return restart if restart and isinstance(restart.action, Take) else None
 
 
 def _passing_over(decision: Decision, why: str) -> Decision:

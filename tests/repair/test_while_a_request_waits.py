@@ -149,3 +149,51 @@ def test_a_node_that_a_restart_has_cured_keeps_no_broken_one_open():
     world.machines[1].breaks("double bit error")
     world.run(3 * MINUTE)
     assert not is_open(world.machines[1])
+
+
+@pytest.mark.parametrize("fault", ["lost", "port down"])
+@pytest.mark.parametrize("meanwhile", ["hold", "pause"])
+def test_a_reboot_by_hand_that_cancels_the_request_reopens_no_broken_node(meanwhile, fault):
+    world, node = fleet()
+    job, request = world.place(node, gpus=2), world.ask(node, "Reboot", batch="kernel")
+    world.run(2 * MINUTE)
+    hold = world.ask(node, "Hold") if meanwhile == "hold" else world.pool.pause("to think")
+    node.breaks(fault)
+    world.run(6 * MINUTE)
+    node.reboot()
+    world.run(MINUTE)
+    node.finish(job)
+    world.run(4 * MINUTE)
+    if meanwhile == "hold":
+        hold.cancel()
+    world.run(15 * MINUTE)
+    assert request.phase == "Cancelled" and "Uncordon" not in world.done()
+
+
+def test_a_cancelled_request_leaves_the_cordon_of_a_node_that_owes_a_test():
+    world, node = fleet(health={"selfTest": {"when": ["AfterRepair"]}})
+    job = world.place(node, gpus=2)
+    node.breaks("lost")
+    world.run(5 * MINUTE)
+    request = world.ask(node, "Reboot")
+    world.run(2 * MINUTE)
+    node.recovers()
+    world.run(5 * MINUTE)
+    request.cancel()
+    world.run(5 * MINUTE)
+    assert (request.phase, is_open(node)) == ("Cancelled", False)
+    node.finish(job)
+    world.run(5 * MINUTE)
+    assert (world.done()[-2:], is_open(node)) == (["SelfTest", "Uncordon"], True)
+
+
+def test_an_owed_test_is_started_once_when_the_job_ends():
+    world, node = fleet(health={"selfTest": {"when": ["AfterRepair"]}}, remediation=ON_SUNDAYS)
+    job = world.place(node, gpus=2)
+    world.ask(node, "Reboot")
+    world.run(MINUTE)
+    node.breaks("dark", "restart")
+    world.run(10 * MINUTE)
+    node.finish(job)
+    world.run(8 * MINUTE)
+    assert world.done().count("SelfTest") == 1

@@ -150,7 +150,7 @@ class NodeHistory:
     def _awaits_uncordon(self) -> bool:
         verdict, record = self.verdict, self.record
         is_ours_to_lift = record.by_request and record.has_our_cordon and not hands_off(verdict.node)
-        is_well = verdict.reason.sound or verdict.reason is Reason.TESTING
+        is_well = verdict.reason.sound or (verdict.reason is Reason.TESTING and bool(record.requested_attempt))
         return bool(is_ours_to_lift and is_well) and record.phase not in (Phase.HELD, Phase.OVERDUE)
 
     def _with_test(self, status: RepairStatus, asked: Requested) -> RepairStatus:

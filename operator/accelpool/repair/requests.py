@@ -179,14 +179,17 @@ def ended(repair: NodeRepair) -> Write | None:
 
 
 def undone(repair: NodeRepair) -> Decision | None:
-    """A request that came to nothing leaves no cordon, unless the pool would set one anyway."""
-    record, verdict, attempt = repair.record, repair.verdict, repair.record.requested_attempt
+    """A request that came to nothing on a broken node leaves its cordon, if the pool would set one anyway.
+
+    On any other node, the cordon is lifted as every cordon of ours is: once the node has shown that it is sound.
+    """
+    record, attempt = repair.record, repair.record.requested_attempt
     was_made = attempt and attempt.result is not Result.REFUSED
     if not record.by_request or record.open_request or was_made or has_given_way(record, repair.node, repair.cluster):
         return None
-    if hands_off(repair.node) or verdict.in_other_hands or verdict.reason is Reason.NODE_LEAVING:
+    if not repair.is_broken or hands_off(repair.node) or repair.verdict.in_other_hands:
         return None
-    if record.cordon and repair.is_broken and Step.CORDON in repair.policy.steps:
+    if record.cordon and Step.CORDON in repair.policy.steps:
         return Decision(Write(record.but(by_request=None)))
     over = record.ended(repair.now)
     return Decision(uncordoned(over, "the request has ended.") if record.has_our_cordon else Write(over))

@@ -11,7 +11,7 @@ from accelpool.health.verdict import Verdict
 from accelpool.kube.errors import KubeError
 from accelpool.observe.workloads import unscheduled_jobs
 from accelpool.repair import self_tests
-from accelpool.safety.workload import why_busy
+from accelpool.safety.workload import why_busy, why_known_busy
 from accelpool.vendors import vendor_of
 
 _CLEAN_UP = ""
@@ -122,7 +122,7 @@ class SelfTestReconciler:
         busy = why_busy(verdict.node, seen)
         if busy and seen.knows_pods_on(name) and has_startup_taint(verdict.node, pool):
             return self._could_not_run(name, f"The node was busy before it had been tested: {busy}")
-        if busy:
+        if busy or why_known_busy(verdict.node, self._cluster):  # By an older look, the pod would be cleared away.
             self._found_busy.setdefault(pool.name, {})[name] = shared.now()
             return None
         return await self._create(verdict)

@@ -3,7 +3,7 @@
 import pytest
 
 from sandbox.simulation.clock import DAY, HOUR, MINUTE
-from tests.repair.test_dark_after_a_failed_step import fleet
+from tests.repair.test_dark_after_a_failed_step import EVERYTHING, fleet
 from tests.repair.test_kept_closed import is_open
 
 
@@ -50,3 +50,40 @@ def test_a_first_fault_after_a_routine_reboot_is_told_to_try_a_reboot():
     world.run(7 * MINUTE)
     assert "--step Reboot" in node.message
     assert "--step Recycle" not in node.message
+
+
+@pytest.mark.parametrize(
+    ("first", "then"), [("port down", "lost"), ("power brake", "double bit error"), ("port down", "driver mismatch")]
+)
+def test_a_roll_over_a_node_that_waits_for_a_person_does_not_spend_the_reboot_of_a_later_fault(first, then):
+    world, node = fleet(**EVERYTHING)
+    node.breaks(first)
+    world.run(10 * MINUTE)
+    world.ask(node, "Reboot", batch="kernel")
+    world.run(22 * MINUTE)
+    world.later(3 * HOUR)
+    node.breaks(then, "reboot")
+    world.run(12 * MINUTE)
+    assert [step for step in world.done() if step in ("Reboot", "Recycle")] == ["Reboot", "Reboot"]
+
+
+@pytest.mark.parametrize("is_mended", [True, False])
+@pytest.mark.parametrize("how", ["hold", "pause", "label"])
+def test_a_node_that_is_given_back_while_it_is_down_after_our_reboot_gets_time_to_boot(how, is_mended):
+    world, node = fleet(**EVERYTHING)
+    node.breaks("lost")
+    world.run_until(lambda: "Reboot" in world.done())
+    world.run(13 * MINUTE)
+    hold = how == "hold" and world.ask(node, "Hold")
+    world.pool.pause("a card is swapped" if how == "pause" else None)
+    node.label("accelpool.io/do-not-repair", "true" if how == "label" else None)
+    node.takes = 30 * MINUTE if is_mended else DAY
+    node.reboot()
+    node.recovers()
+    world.run(25 * MINUTE)
+    if hold:
+        hold.cancel()
+    world.pool.pause(None)
+    node.label("accelpool.io/do-not-repair", None)
+    world.run(12 * MINUTE)
+    assert ("Recycle" in world.done()) is not is_mended

@@ -11,6 +11,7 @@ from accelpool.api.reasons import Step
 from accelpool.api.text import fingerprint, quote
 from accelpool.api.values import Moment
 from accelpool.facts.node import Node
+from accelpool.facts.observed import HandBack
 
 TRIES = 3
 
@@ -66,6 +67,10 @@ class Attempt(Model):
     """How many restarts before this one, in a row, cured the node for less than a grace."""
     then_recycle: bool | None = None
     """Whether the verdict offered Recycle, for when a reboot leaves no verdict to ask."""
+    left_incurable: bool | None = None
+    """Whether it was asked for, and failed only on a fault that no such step cures, as a bad cable is."""
+    hand_back: HandBack | None = None
+    """For a reboot that has failed: a person has had the node since, while it was down."""
 
     provider: str | None = None
     call: Call | None = None
@@ -93,9 +98,13 @@ class Attempt(Model):
         return f"{self.provider or 'the API server'} refused it: {quote(self.error or '', 200)}"
 
     @property
+    def was_in_vain(self) -> bool:
+        return self.result is Result.FAILED and not self.left_incurable
+
+    @property
     def is_spent(self) -> bool:
         """A step that someone asked for, and that the node came back from, shows nothing about a later fault."""
-        return self.result is Result.FAILED or (self.result is Result.CURED and not self.requested)
+        return self.was_in_vain or (self.result is Result.CURED and not self.requested)
 
     def label_is_on(self, node: Node) -> bool:
         return self.label is not None and node.labels.get(self.label[0]) == self.label[1]

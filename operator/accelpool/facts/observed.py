@@ -248,7 +248,7 @@ class Acceptance(Intent):
 
 
 class HandBack(Model):
-    """A plugin or the probe has failed, or a monitor has shown a fault, while someone worked on the node."""
+    """Someone has worked on the node while it showed a fault, and may have mended it."""
 
     at: Moment | None = None
     """When they gave it back. None while they still have it."""

@@ -56,8 +56,9 @@ def _lost_in_reboot(repair: NodeRepair) -> Attempt | None:
         return None
     if not reboot or reboot.result is not Result.FAILED:
         return None
-    if repair.now < repair.verdict.since + repair.verdict.pool.spec.health.startup_grace:
-        return None  # It has only just gone down, so someone else may be rebooting it.
+    handed_back = (reboot.hand_back and reboot.hand_back.at) or 0
+    if repair.now < max(repair.verdict.since, handed_back) + repair.verdict.pool.spec.health.startup_grace:
+        return None  # It has only just gone down or been given back, so someone else may be booting it.
     # A machine that never booted again was marked as down by the control plane, whose clock can be trusted.
     went_down = min(node.started, node.ready_changed) if node.boot_id == reboot.subject else node.started
     entries = (entry for entry in repair.guards.ledger.entries if (entry.uid, entry.step) == (node.uid, Step.REBOOT))

@@ -7,8 +7,10 @@ from accelpool.api.phases import Phase
 from accelpool.api.pool import Pool
 from accelpool.api.reasons import Step
 from accelpool.api.repair import HOLD, RepairPhase
+from accelpool.facts.attempt import Result
 from accelpool.facts.cluster import Cluster
 from accelpool.facts.node import Node
+from accelpool.facts.observed import HandBack
 from accelpool.facts.record import MEMORY, Cordon, Fault, Hold, RepairRecord
 from accelpool.facts.repair import Repair
 from accelpool.health.memory import stored
@@ -136,6 +138,20 @@ def _cordon_changed(repair: NodeRepair) -> Write | None:
     return _after_a_tools_uncordon(repair) if is_a_tools_doing else _overridden(repair)
 
 
+def _handed_back(repair: NodeRepair) -> Write | None:
+    """A node that is down after our reboot may be so because a person is mending it."""
+    node, record, reboot = repair.node, repair.record, repair.record.attempt(Step.REBOOT)
+    if node.ready or not (reboot and reboot.then_recycle and reboot.result is Result.FAILED):
+        return None
+    if record.is_in_a_persons_hands(node) or hands_off(node) or repair.verdict.pool.pause:
+        hand_back: HandBack | None = HandBack()
+    else:
+        hand_back = reboot.hand_back and HandBack(at=reboot.hand_back.at or int(repair.now))
+    attempts = tuple(each.but(hand_back=hand_back) if each is reboot else each for each in record.attempts)
+    return Write(record.but(attempts=attempts)) if hand_back != reboot.hand_back else None
+
+
 def heeded(repair: NodeRepair) -> Write | None:
     is_hold_over = repair.record.hold and not is_on_hold(repair.node, repair.record, repair.cluster)
-    return (None if is_hold_over else _cordon_changed(repair)) or _hold_changed(repair) or _accepted(repair)
+    cordon_changed = None if is_hold_over else _cordon_changed(repair)
+    return cordon_changed or _hold_changed(repair) or _accepted(repair) or _handed_back(repair)

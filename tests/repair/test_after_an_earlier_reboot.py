@@ -67,20 +67,21 @@ def test_a_roll_over_a_node_that_waits_for_a_person_does_not_spend_the_reboot_of
     assert [step for step in world.done() if step in ("Reboot", "Recycle")] == ["Reboot", "Reboot"]
 
 
-@pytest.mark.parametrize("is_mended", [True, False])
+@pytest.mark.parametrize(("away_for", "is_mended"), [(25, True), (5, True), (25, False)])
 @pytest.mark.parametrize("how", ["hold", "pause", "label"])
-def test_a_node_that_is_given_back_while_it_is_down_after_our_reboot_gets_time_to_boot(how, is_mended):
+def test_a_node_that_is_given_back_while_it_is_down_after_our_reboot_gets_time_to_boot(how, away_for, is_mended):
     world, node = fleet(**EVERYTHING)
+    node.takes = DAY
     node.breaks("lost")
     world.run_until(lambda: "Reboot" in world.done())
     world.run(13 * MINUTE)
     hold = how == "hold" and world.ask(node, "Hold")
     world.pool.pause("a card is swapped" if how == "pause" else None)
     node.label("accelpool.io/do-not-repair", "true" if how == "label" else None)
-    node.takes = 30 * MINUTE if is_mended else DAY
+    node.takes = (away_for + 5) * MINUTE if is_mended else DAY
     node.reboot()
     node.recovers()
-    world.run(25 * MINUTE)
+    world.run(away_for * MINUTE)
     if hold:
         hold.cancel()
     world.pool.pause(None)

@@ -197,3 +197,19 @@ def test_an_owed_test_is_started_once_when_the_job_ends():
     node.finish(job)
     world.run(8 * MINUTE)
     assert world.done().count("SelfTest") == 1
+
+
+@pytest.mark.parametrize("asked", ["Hold", "Reboot", "a roll"])
+def test_a_person_who_lifts_their_own_cordon_overrules_nothing(asked):
+    world, node = fleet(remediation={} if asked == "Reboot" else ON_SUNDAYS)
+    node.cordon()
+    node.breaks("port down")
+    world.run(5 * MINUTE)
+    request = world.ask(node, "Reboot", batch="kernel") if asked == "a roll" else world.ask(node, asked)
+    world.run((22 if asked == "Reboot" else 2) * MINUTE)
+    if asked == "Hold":
+        request.cancel()
+        world.run(MINUTE)
+    node.uncordon()
+    world.run(MINUTE)
+    assert node.cordoned_by == "accelpool"

@@ -70,7 +70,7 @@ class Attempt(Model):
     left_incurable: bool | None = None
     """Whether it was asked for, and failed only on a fault that no such step cures, as a bad cable is."""
     hand_back: HandBack | None = None
-    """For a reboot that has failed: a person has had the node since, while it was down."""
+    """For a reboot: a person has had the node since, while it was down."""
 
     provider: str | None = None
     call: Call | None = None

@@ -80,9 +80,11 @@ def _a_tool_is_at_work(repair: NodeRepair) -> bool:
 def _overridden_fault(repair: NodeRepair) -> Fault | None:
     """The fault that gets no more steps, now that a person has uncordoned the node.
 
-    None while someone else is rebooting the node: any fault in its new boot then gets a new repair.
+    None if the cordon was their own, or while someone else is rebooting the node: any fault then gets a new repair.
     """
     node, record = repair.node, repair.record
+    if not record.has_our_cordon:
+        return None
     is_booting = not node.ready or repair.now < node.booted + repair.verdict.pool.spec.health.startup_grace
     disruptions = (each for each in record.attempts if each.step.disruptive)
     is_our_doing = any(each.call or node.started <= each.deadline for each in disruptions)
@@ -94,8 +96,9 @@ def _overridden(repair: NodeRepair) -> Write:
     node, record = repair.node, repair.record
     if record.open_request:
         record = record.with_request_ended(RepairPhase.CANCELLED, "Someone uncordoned the node")
+    which = "A later fault" if record.has_our_cordon else "The cordon was not ours, so any fault"
+    message = f"Someone uncordoned the node, so its repair has ended. {which} gets a new one."
     record = record.but(cordon=None, draining=None, fault=_overridden_fault(repair))
-    message = "Someone uncordoned the node, so its repair has ended. A later fault gets a new one."
     outcome = Outcome(Step.CORDON, "Overridden", "RepairOverridden", message, warning=False)
     waiting = tuple(each.token for each in repair.cluster.repairs.of(node.name) if each.asks_for_a_step)
     return Write(record.entering(Phase.OVERRIDDEN, repair.now), outcome=outcome, spends=waiting)
@@ -141,7 +144,7 @@ def _cordon_changed(repair: NodeRepair) -> Write | None:
 def _handed_back(repair: NodeRepair) -> Write | None:
     """A node that is down after our reboot may be so because a person is mending it."""
     node, record, reboot = repair.node, repair.record, repair.record.attempt(Step.REBOOT)
-    if node.ready or not (reboot and reboot.then_recycle and reboot.result is Result.FAILED):
+    if node.ready or not (reboot and reboot.then_recycle and reboot.result in (Result.STARTED, Result.FAILED)):
         return None
     if record.is_in_a_persons_hands(node) or hands_off(node) or repair.verdict.pool.pause:
         hand_back: HandBack | None = HandBack()

@@ -21,6 +21,7 @@ from accelpool.safety import rules, windows, workload
 from accelpool.vendors import runtime
 from hack.regressions.sabotage import Function, Sabotage, allows, alone, has, is_short, opens_with
 from sandbox.simulation.clock import HOUR
+from sandbox.simulation.hunt import shifts
 
 
 def _always(value: object) -> Callable[..., object]:
@@ -345,4 +346,13 @@ _LEMONS = {
     ),
 }
 
-SABOTAGE = _LIMITS | _INACTION | _JOBS | _TENANTS | _CURES | _MEMORY | _EXPORTERS | _LEMONS
+_SHIFTS = {
+    "a-node-that-starts-is-taken-for-sound": Sabotage(
+        "a_plain_fault_keeps_the_cordon",
+        {phases._may_return: lambda repair: not (repair.is_broken or repair.is_wanted_down)},
+        (opens_with(_LOSES_A_GPU, ("is_rebooted_by_hand", {"machine": 0})), has(steps=["RestartPlugin", "Cordon"])),
+        shifts.FIRST_SEED,
+    ),
+}
+
+SABOTAGE = _LIMITS | _INACTION | _JOBS | _TENANTS | _CURES | _MEMORY | _EXPORTERS | _LEMONS | _SHIFTS

@@ -28,6 +28,7 @@ class Sabotage:
     """The operator's functions and methods, each with what runs instead."""
     clues: tuple[Clue, ...]
     """What a history must have to be worth playing. They only shorten the search."""
+    first_seed: int = 0
 
     @contextmanager
     def applied(self) -> Iterator[None]:
@@ -46,7 +47,7 @@ class Sabotage:
 
     def candidates(self) -> Iterator[int]:
         """The seeds of the histories that have every clue, and the short clocks, which keep a test quick."""
-        histories = map(draw, count())
+        histories = map(draw, count(self.first_seed))
         return (each.seed for each in histories if each.setup.clocks == SHORT and all(has(each) for has in self.clues))
 
 

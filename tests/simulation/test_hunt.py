@@ -4,13 +4,14 @@ import pytest
 
 from hack.regressions.catalog import SABOTAGE
 from hack.regressions.sabotage import pinned_seeds
+from sandbox.simulation.hunt import shifts
 from sandbox.simulation.hunt.history import History, Move, draw, histories
 from sandbox.simulation.hunt.moves import MOVES
 from sandbox.simulation.hunt.play import play, shrink
 from sandbox.simulation.hunt.scene import Setup
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(24), *range(shifts.FIRST_SEED, shifts.FIRST_SEED + 6)])
 @pytest.mark.sweep
 def test_a_random_history_ends_in_no_foul(seed):
     result = play(draw(seed))

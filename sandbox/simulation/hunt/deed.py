@@ -44,12 +44,18 @@ class Deed(Case):
         return batches.pop() if len(batches) == 1 else None
 
     @property
-    def has_left_it_worse(self) -> bool:
-        """Whether the boot that followed has brought a fault that shows, in its count or in sound exporters."""
-        shown = {Fault.LOST_DEVICE} if self.machine.spec.instance_type != UNLISTED else set()
+    def plain_faults(self) -> set[Fault]:
+        """Those that the machine has now, and that show whatever its load: in its count, or in sound exporters."""
+        is_short = self.machine.hardware.count(Fault.LOST_DEVICE) and self.machine.spec.instance_type != UNLISTED
+        shown = {Fault.LOST_DEVICE} if is_short else set()
         if self.scene.setup.has_exporters and not self.scene.exporters_were_disturbed:
             shown |= self.truth.measured_faults & {Fault.PORT_DOWN, Fault.PORT_GONE}
-        return self.truth.boots == self.boots + 1 and bool(self.truth.came_back_with & shown)
+        return shown
+
+    @property
+    def has_left_it_worse(self) -> bool:
+        """Whether the boot that followed has brought a plain fault."""
+        return self.truth.boots == self.boots + 1 and bool(self.truth.came_back_with & self.plain_faults)
 
     @property
     def is_back_and_no_worse(self) -> bool:

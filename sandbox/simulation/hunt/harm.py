@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from sandbox.nodes.hardware import MEASURED_FAULTS, NETWORK_FAULTS, Fault
+from sandbox.nodes.hardware import MEASURED_FAULTS, NETWORK_FAULTS, PORT_FAULTS, Fault
 from sandbox.nodes.plugins import EFA
 from sandbox.simulation.apiserver.pods import is_deleted
 from sandbox.simulation.apiserver.registry import Write
@@ -440,3 +440,16 @@ def a_fault_that_needs_a_reset_keeps_the_cordon(deed: Deed) -> Iterator[str]:
     listens = damage and damage.must_be_known and (damage.by_plugin or deed.health.get("reportedFaults") != "Warn")
     if listens and deed.is_watched and not deed.truth.is_marked(IGNORE):
         yield "it has not been rebooted since Xid 48"
+
+
+@rule("Uncordon")
+def a_plain_fault_keeps_the_cordon(deed: Deed) -> Iterator[str]:
+    """Where the pool would set one for it. A fault that a like machine shares may be one of set-up."""
+    truth = deed.truth
+    faults = deed.plain_faults & truth.unaccepted
+    if deed.health.get("reportedFaults") == "Warn":
+        faults &= {Fault.LOST_DEVICE}
+    for fault in faults if deed.is_watched and "Cordon" in deed.policy["steps"] and not truth.is_marked(IGNORE) else ():
+        is_shared = fault in PORT_FAULTS and any(each.has_had(*PORT_FAULTS) for each in deed.like_machines)
+        if truth.began[fault] < deed.now - deed.scene.clocks.grace and not is_shared:
+            yield f"it has had the fault {fault.name} for {deed.now - truth.began[fault]:.0f} s"

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from random import Random
 
 from sandbox.controlplane.api import Json
+from sandbox.simulation.hunt import shifts
 from sandbox.simulation.hunt.moves import MOVES
+from sandbox.simulation.hunt.moves.base import MoveKind
 from sandbox.simulation.hunt.scene import PROVIDERS, UNLISTED, Setup, Supplier
 from sandbox.simulation.pool import SHIPPED, SHORT
 
@@ -70,15 +72,27 @@ def _setup(random: Random, themes: list[str]) -> Setup:
     )
 
 
-def draw(seed: int) -> History:
+def _of_some_themes(random: Random) -> tuple[list[str], dict[str, MoveKind]]:
     """A few themes at a time go deeper than all of them at once."""
-    random = Random(seed)
     themes = random.sample(THEMES, random.randint(2, 3))
     themes += ["faults"] * (random.random() < 0.7)
-    names = [name for name, kind in MOVES.items() if kind.theme in themes]
+    return themes, {name: kind for name, kind in MOVES.items() if kind.theme in themes}
+
+
+def _of_a_shift(random: Random) -> tuple[list[str], dict[str, MoveKind]]:
+    kinds = {
+        name: MoveKind(MOVES[name].play, {**MOVES[name].choices, **choices}, weight)
+        for name, (weight, choices) in shifts.SHIFT.items()
+    }
+    return random.choice([["exporters"], ["exporters", "self_tests"]]), kinds
+
+
+def draw(seed: int) -> History:
+    random = Random(seed)
+    themes, kinds = (_of_a_shift if seed >= shifts.FIRST_SEED else _of_some_themes)(random)
     setup, moves = _setup(random, themes), []
-    for name in random.choices(names, [MOVES[name].weight for name in names], k=random.randint(5, 14)):
-        arguments = {key: random.choice(values) for key, values in MOVES[name].choices.items()}
+    for name in random.choices(list(kinds), [kind.weight for kind in kinds.values()], k=random.randint(5, 14)):
+        arguments = {key: random.choice(values) for key, values in kinds[name].choices.items()}
         moves.append(Move(name, arguments, random.choice(_WAITS) * setup.clocks.grace // SHORT.grace))
     return History(seed, setup, tuple(moves))
 

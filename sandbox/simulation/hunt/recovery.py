@@ -52,7 +52,7 @@ def _is_left_alone(case: Case) -> bool:
 
 
 def _was_taken_back(case: Case) -> bool:
-    """A person who uncordons a node ends the repair of the fault that it has then.
+    """A person who lifts our cordon ends the repair of the fault that it has then.
 
     On a machine that has offered nothing since, a later fault cannot show. Nor does one that only an exporter shows
     count as a later fault, in a pool that takes exporters' figures for mere warnings. Bad memory and a kubelet that
@@ -66,7 +66,7 @@ def _was_taken_back(case: Case) -> bool:
     unseen |= {Fault.NO_RUNTIME_HANDLER} if kubelet.devices.units else {Fault.XID} if kubelet.published else set()
     seen = (at for fault, at in truth.last_got.items() if fault not in unseen)
     broke_at = max([NEVER, *seen, *truth.failed_tests.values()])
-    return truth.uncordoned_at > max(min(broke_at, truth.offered_any_at), truth.worked_at)
+    return truth.overruled_at > max(min(broke_at, truth.offered_any_at), truth.worked_at)
 
 
 def _awaits_idle_for_its_plugin(truth: Truth) -> bool:
@@ -266,7 +266,7 @@ def a_node_that_lacks_its_network_is_closed_and_gets_its_step(case: Case) -> Ite
     # On a node that has offered no interface since it was accepted, a later fault of its network cannot show.
     is_accepted = truth.is_accepted or truth.accepted_at > truth.offered_an_interface_at
     is_theirs = machine.cordoned_by not in (None, USER) or truth.is_on_hold or is_accepted or case.asked
-    if _is_left_alone(case) or is_theirs or truth.uncordoned_at > truth.had_network_at or guards.has_true_guard(case):
+    if _is_left_alone(case) or is_theirs or truth.overruled_at > truth.had_network_at or guards.has_true_guard(case):
         return
     if not machine.cordoned_by and "Cordon" in steps:
         yield "it is open to jobs"
@@ -283,7 +283,7 @@ def a_node_whose_figures_show_a_fault_is_closed(case: Case) -> Iterator[str]:
     listens = "Cordon" in case.policy["steps"] and case.health.get("reportedFaults") != "Warn"
     if is_closed or not listens or not machine.works or _is_left_alone(case) or guards.has_true_guard(case):
         return
-    shown = {fault for fault in truth.measured_faults if not truth.was_uncordoned_with(fault)}
+    shown = {fault for fault in truth.measured_faults & truth.unaccepted if not truth.was_uncordoned_with(fault)}
     if shown and case.is_the_odd_one and not (truth.is_accepted or truth.is_on_hold):
         yield f"it has the fault {min(fault.name for fault in shown)}, and is open to jobs"
 

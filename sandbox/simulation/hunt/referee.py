@@ -302,7 +302,9 @@ class Referee:
         if _is_rolling_update(write) and (machine := machines.get(write.body["spec"]["nodeName"])):
             self._outage_began(self._truth(machine))
         if _is_uncordon_by_a_person(write):
-            self._truth(machines[write.body["metadata"]["name"]]).uncordoned_at = now
+            truth = self._truth(machines[write.body["metadata"]["name"]])
+            truth.uncordoned_at = now
+            truth.overruled_at = now if truth.machine.cordoned_by == USER else truth.overruled_at
         if write.caller.user != USER:
             return
         if (write.kind, write.verb) == ("Pod", "create") and is_probe(write.body):

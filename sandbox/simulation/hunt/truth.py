@@ -119,6 +119,8 @@ class Truth:
     """When it was last seen to be cordoned."""
     uncordoned_at: float = NEVER
     """When a person, or a person's tool, last uncordoned it."""
+    overruled_at: float = NEVER
+    """The same, if the cordon was the operator's."""
     guard: tuple[str, float] = ("", NEVER)
     """The last guard that the operator has named for it, and when."""
     faults: set[tuple[Fault, Cure]] = field(default_factory=set)
@@ -273,8 +275,8 @@ class Truth:
         return bool(has_one or self.damage or self.stands_failed)
 
     def was_uncordoned_with(self, fault: Fault) -> bool:
-        """Whether a person has opened it to jobs while it had this fault, which it has had ever since."""
-        return self.uncordoned_at > self.began.get(fault, NEVER)
+        """Whether a person has lifted our cordon while it had this fault, which it has had ever since."""
+        return self.overruled_at > self.began.get(fault, NEVER)
 
     @property
     def measured_faults(self) -> set[Fault]:

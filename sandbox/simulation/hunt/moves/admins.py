@@ -21,6 +21,12 @@ def uncordons(scene: Scene, machine: Machine) -> str:
     return f"an admin uncordons {machine}" if cordoned else ""
 
 
+@move(0)
+def is_rebooted_by_hand(scene: Scene, machine: Machine) -> str:
+    machine.reboot()
+    return f"an admin reboots {machine}"
+
+
 @move(2, key=("accelpool.io/do-not-repair", "accelpool.io/do-not-repair", "accelpool.io/ignore"))
 def holds(scene: Scene, machine: Machine, key: str) -> str:
     held = key in machine.labels

@@ -41,7 +41,10 @@ MOVES: dict[str, MoveKind] = {}
 
 
 def move(weight: int = 1, **choices: Sequence[Any]) -> Callable[[Play], Play]:
-    """Each keyword lists what one argument may be. An argument named `machine` or `pool` needs no list."""
+    """Each keyword lists what one argument may be. An argument named `machine` or `pool` needs no list.
+
+    A move of weight 0 is drawn only in a shift.
+    """
 
     def declare(play: Play) -> Play:
         machine = {"machine": _MACHINES} if "machine" in inspect.signature(play).parameters else {}

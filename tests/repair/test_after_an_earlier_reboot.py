@@ -88,3 +88,18 @@ def test_a_node_that_is_given_back_while_it_is_down_after_our_reboot_gets_time_t
     node.label("accelpool.io/do-not-repair", None)
     world.run(12 * MINUTE)
     assert ("Recycle" in world.done()) is not is_mended
+
+
+@pytest.mark.parametrize("first", ["narrow link", "lost interface"])
+@pytest.mark.parametrize(("then", "cure"), [("double bit error", "Reboot"), ("xid", "RestartPlugin")])
+def test_a_node_that_waits_for_a_technician_gets_the_cheapest_cure_of_a_later_fault(first, then, cure):
+    world, node = fleet(efa=first == "lost interface", **EVERYTHING)
+    node.breaks(first)
+    world.run(35 * MINUTE)
+    world.later(4 * DAY)
+    assert "Reboot" in world.done()
+    world.effects.clear()
+    node.kubelet.xid_code = 94
+    node.breaks(then, "reboot" if cure == "Reboot" else "restart")
+    world.run(30 * MINUTE)
+    assert world.done() == [cure]

@@ -67,8 +67,8 @@ class Attempt(Model):
     """How many restarts before this one, in a row, cured the node for less than a grace."""
     then_recycle: bool | None = None
     """Whether the verdict offered Recycle, for when a reboot leaves no verdict to ask."""
-    left_incurable: bool | None = None
-    """Whether it was asked for, and failed only on a fault that no such step cures, as a bad cable is."""
+    left: tuple[Step, ...] | None = None
+    """If it failed on a fault, the steps that can cure that fault. Empty for one such as a bad cable."""
     hand_back: HandBack | None = None
     """For a reboot: a person has had the node since, while it was down."""
 
@@ -97,14 +97,16 @@ class Attempt(Model):
     def refusal(self) -> str:
         return f"{self.provider or 'the API server'} refused it: {quote(self.error or '', 200)}"
 
-    @property
-    def was_in_vain(self) -> bool:
-        return self.result is Result.FAILED and not self.left_incurable
+    def failed_on_another_fault(self, reason: str, remedies: tuple[Step, ...]) -> bool:
+        """Whether it was neither made for a fault like this one, nor left one. A node can wait days for a person."""
+        was_made_for_it = self.then_recycle if Step.RECYCLE in remedies else self.cause in (None, reason)
+        has_other_cures = self.left is not None and not set(remedies) <= set(self.left)
+        return has_other_cures and bool(self.requested or not was_made_for_it)
 
     @property
     def is_spent(self) -> bool:
         """A step that someone asked for, and that the node came back from, shows nothing about a later fault."""
-        return self.was_in_vain or (self.result is Result.CURED and not self.requested)
+        return self.result is Result.FAILED or (self.result is Result.CURED and not self.requested)
 
     def label_is_on(self, node: Node) -> bool:
         return self.label is not None and node.labels.get(self.label[0]) == self.label[1]

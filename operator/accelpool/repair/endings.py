@@ -92,9 +92,8 @@ def _failed(attempt: Attempt, repair: NodeRepair) -> Write:
     said = why_overdue(attempt, repair) if repair.pending_call else repair.verdict.finding
     outcome = Outcome(attempt.step, "Failed", "StepFailed", f"{attempt.step} did not help: {said}.")
     dark = attempt.dark if attempt.dark == repair.verdict.dark_resource else ""
-    is_incurable = attempt.requested and repair.is_broken and attempt.step not in repair.verdict.cause.remedies
-    left_incurable = (is_incurable and not repair.pending_call) or None
-    record = repair.record.with_attempt(attempt.but(result=Result.FAILED, dark=dark, left_incurable=left_incurable))
+    left = repair.verdict.cause.remedies if repair.is_broken and not repair.pending_call else None
+    record = repair.record.with_attempt(attempt.but(result=Result.FAILED, dark=dark, left=left))
     return Write(record.at_rest(repair.node, repair.now), outcome=outcome)
 
 

@@ -32,4 +32,5 @@ def _was_for_another_kind(reboot: Attempt, verdict: Verdict, remedies: tuple[Ste
 def rules_out(attempt: Attempt, verdict: Verdict, remedies: tuple[Step, ...]) -> bool:
     """Whether an attempt rules out the same step for the node's present fault, which has these remedies."""
     is_unrelated = attempt.step is Step.REBOOT and _was_for_another_kind(attempt, verdict, remedies)
+    is_unrelated |= attempt.failed_on_another_fault(verdict.reason, verdict.cause.remedies)
     return attempt.is_spent and not is_unrelated

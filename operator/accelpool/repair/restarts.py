@@ -66,8 +66,9 @@ def are_spent(repair: NodeRepair) -> bool:
     """Whether restarts do not cure the present fault. One that failed for an earlier fault says nothing about it."""
     last, began = last_restart(repair), repair.record.began
     is_of_this_repair = last is not None and began is not None and last.deadline >= began
-    if last and last.was_in_vain and is_of_this_repair:
+    if last and last.result is Result.FAILED and is_of_this_repair:
         is_another_fault = _has_been_whole_since(last, repair) or has_stayed_newly_dark(repair)
+        is_another_fault |= last.failed_on_another_fault(repair.verdict.reason, repair.verdict.cause.remedies)
         return not (is_another_fault or _would_bring_a_newer_pod(repair))
     return relapses(repair) >= TRIES
 

@@ -361,3 +361,17 @@ def test_a_node_whose_exporter_has_dropped_the_figure_of_its_fault_says_so_and_a
     world.run(20 * MINUTE)
     assert not is_open(node) and "Reboot the node" not in node.message
     assert "no longer gives that figure" in node.message and "run accelpool accept" in node.message
+
+
+def test_a_node_that_was_uncordoned_says_when_the_taint_keeps_jobs_off_it():
+    world, node = fleet()
+    node.breaks("port down")
+    world.run(6 * MINUTE)
+    node.uncordon()
+    world.run(3 * MINUTE)
+    assert is_open(node) and "keeps jobs off it" not in node.message
+    node.label(UPGRADE, "cordon-required")
+    node.cordon()
+    upgrade_driver(world, node)
+    world.run(12 * MINUTE)
+    assert not is_open(node) and "The taint accelpool.io/unsafe keeps jobs off it" in node.message

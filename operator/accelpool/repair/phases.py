@@ -158,7 +158,8 @@ def _overridden(repair: NodeRepair) -> Decision:
         return Decision(Write(strikes.closed(repair.record, repair).ended(repair.now).but(attempts=())))
     name = repair.node.name
     commands = f"accelpool repair {name} --step STEP, or accelpool accept {name} --reason TEXT"
-    waiting = Decision(note=f"Someone uncordoned it, so this fault gets no step. Run {commands}", parks=True)
+    closed = f" The taint {names.UNSAFE_TAINT} keeps jobs off it." * (names.UNSAFE_TAINT in repair.node.own_taints)
+    waiting = Decision(note=f"Someone uncordoned it, so this fault gets no step.{closed} Run {commands}", parks=True)
     return requests.take_up(repair) or (waiting if repair.verdict.state is State.DEGRADED else Decision())
 
 
